@@ -1,10 +1,8 @@
 """The paper's compressive classifiers beside scikit-learn and SciPy: time and accuracy.
 
-Run with `uv run benchmarks/compressive_speed.py`. It needs `mnist`, `faces` and `har`.
+It needs `mnist`, `faces` and `har`.
 Both sides project the signals inside the timed call, and may use both cores.
 """
-
-import warnings
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
-from timing import best_of, compare, header, row
+from timing import best_of, compare
 
 from nearsense import CompressiveClassifier, load
 
@@ -67,8 +65,9 @@ def fits(name, count, X, y, X_test, y_test):
             np.mean(ours.to_model(8).predict(X_test) == y_test),
             theirs.score(X_test @ matrix.T, y_test),
         )
-        job = f"{head.upper()}, {name}, {len(X):,} rows, M = {count}"
-        compare(job, ours_s, peer, peer_s, " / ".join(f"{100 * a:.1f}" for a in accuracies))
+        size = f"{name}, {len(X):,} rows, M = {count}"
+        note = "{:.1f} / {:.1f} %; {:.1f} in 8 bits".format(*100 * np.take(accuracies, [0, 2, 1]))
+        compare(f'`head="{head}"`: `fit`', size, ours_s, peer, peer_s, note)
 
 
 def approach_c(name, count, X, y, X_test, y_test):
@@ -89,37 +88,17 @@ def approach_c(name, count, X, y, X_test, y_test):
     ours_s, ours = best_of(lambda: head.scores(measurements), 5)
     peer_s, theirs = best_of(row_by_row)
     same = f"{np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)):.0%} same labels"
-    compare(f"SVM by approach C, {name}, 200 rows", ours_s, "L-BFGS-B with gradients", peer_s, same)
+    compare("SVM by approach C", f"{name}, 200 rows", ours_s, "L-BFGS-B", peer_s, same)
 
 
-def retargeting(name, count, X, y, X_test, y_test):
-    for head in PEERS:
-        once = {way: classifier(count, head, way, seed=99).fit(X, y) for way in "rbc"}
-        scores = [
-            [classifier(count, head, seed=seed).fit(X, y).score(X_test, y_test)]
-            + [each.retarget(random_state=seed).score(X_test, y_test) for each in once.values()]
-            for seed in range(10)
-        ]
-        row(
-            f"{head.upper()}, {name}, M = {count}",
-            *(f"{100 * s:.1f}" for s in np.mean(scores, axis=0)),
-        )
+def at_a_tenth():
+    """The paper's two sets, at M / N = 10 %."""
+    every = list(cases())
+    return every[0], every[4]
 
 
 def main():
-    warnings.simplefilter("ignore")
-    every = list(cases())
-    header("`fit`", "nearsense", "Peer", "Peer's time", "Ratio", "Accuracy: float / 8-bit / peer")
-    for case in every:
+    for case in cases():
         fits(*case)
-    at_a_tenth = (every[0], every[4])
-    for case in at_a_tenth:
+    for case in at_a_tenth():
         approach_c(*case)
-    print()
-    header("Mean of 10 matrices", "A", "retargeted", "B", "C")
-    for case in at_a_tenth:
-        retargeting(*case)
-
-
-if __name__ == "__main__":
-    main()

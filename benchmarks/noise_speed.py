@@ -1,6 +1,6 @@
 """The noise search, TAN inference and the `tune` command, each beside its peer.
 
-Run with `uv run --group bench benchmarks/noise_speed.py`. It needs `har` and `dsads`.
+It needs `har` and `dsads`.
 """
 
 import tempfile
@@ -12,7 +12,7 @@ import polars as pl
 import pyagrum as gum
 from sklearn.naive_bayes import CategoricalNB
 from threadpoolctl import threadpool_limits
-from timing import best_of, compare, header, run_command
+from timing import best_of, compare, run_command
 
 from nearsense import Dataset, NoisyBayesClassifier, load
 from nearsense.hardware.ladder import OFF, Ladders
@@ -170,7 +170,6 @@ def papers_largest_size():
 
 
 def main():
-    header("Job", "nearsense", "Peer", "Peer's time", "Ratio", "Note")
     har = load("har")
     selected = one_fold_study(har).select(37)[-1].rungs != OFF
     har = har.select(np.array(har.channels)[selected].tolist())
@@ -180,7 +179,7 @@ def main():
         peer_s, _ = best_of(lambda: categorical_nb_search(study, path), 1)
         candidates = sum(np.count_nonzero(step.rungs != OFF) for step in path)
         note = f"{candidates:,} candidates"
-        compare("Search, one HAR fold, 37 channels", ours_s, "CategoricalNB", peer_s, note)
+        compare("The paper's search", "a fold of har-37", ours_s, "CategoricalNB", peer_s, note)
 
         model = NoisyBayesClassifier(0.03, network="tan").fit(har.X, har.y)
         ours_s, ours = best_of(lambda: model.predict_proba(har.X))
@@ -190,7 +189,9 @@ def main():
         ]:
             peer_s, theirs = best_of(peer(model, model.binning_.bins_of(har.X[:rows])), 2)
             note = f"posteriors differ by {np.abs(theirs - ours[:rows]).max():.0e}"
-            compare("TAN posterior, one HAR row", ours_s / len(har), name, peer_s / rows, note)
+            compare(
+                "TAN posterior", "a row of har-37", ours_s / len(har), name, peer_s / rows, note
+            )
 
     large = papers_largest_size()
     study = one_fold_study(large, "generic")
@@ -206,10 +207,6 @@ def main():
         for data in (table, arrays):
             arguments = ("tune", data, "-o", Path(folder, "run"), "--method", "paper")
             ours_s, peak_mb = best_of(lambda arguments=arguments: run_command(*arguments))
-            job = f"Whole `tune` command, 312,000 rows, {data.suffix}"
+            job, size = "`tune --method paper`", f"312,000 rows, {data.suffix}"
             for peer, peer_s in peers.items():
-                compare(job, ours_s, peer, peer_s, f"{peak_mb:.0f} MB")
-
-
-if __name__ == "__main__":
-    main()
+                compare(job, size, ours_s, peer, peer_s, f"{peak_mb:.0f} MB")

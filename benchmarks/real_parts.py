@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from baselines import float_features
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedGroupKFold
 from timing import header, row
@@ -49,18 +50,6 @@ void features(const short *raw, int n, float *out) {
     for (int a = 0; a < 3; a++)
         out[7 * a - 15] = products[a] / (n * deviation[a] * deviation[(a + 1) % 3] + 1e-9f);
 }"""
-
-
-def float_features(windows):
-    centred = windows - windows.mean(axis=1, keepdims=True)
-    deviation = centred.std(axis=1)
-    products = np.mean(centred * np.roll(centred, -1, axis=2), axis=1)
-    columns = [windows.mean(axis=1), deviation, windows.min(axis=1), windows.max(axis=1)]
-    columns += [
-        np.abs(np.diff(windows, axis=1)).mean(axis=1),
-        np.diff(centred < 0, axis=1).sum(axis=1),
-    ]
-    return np.hstack([*columns, products / (deviation * np.roll(deviation, -1, axis=1) + 1e-9)])
 
 
 def feature_instructions(windows):

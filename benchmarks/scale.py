@@ -1,13 +1,12 @@
 """Each command's time and peak memory, start-up and reading included, as rows grow tenfold.
 
-Run with `uv run benchmarks/scale.py`. The data are made up: 16 channels, 8 classes and 40 subjects.
+Run with `uv run --group bench benchmarks/scale.py`. The data are made up.
 """
 
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import polars as pl
+from sets import made_up_recording, made_up_table, write_table
 from timing import best_of, header, row, run_command
 
 COMMANDS = (
@@ -24,21 +23,22 @@ COMMANDS = (
 )
 
 
-def write_table(path, rows):
-    rng = np.random.default_rng(0)
-    label, subject = np.arange(rows) * 320 // rows % 8, np.arange(rows) * 40 // rows
-    X = rng.normal(size=(8, 16))[label] + rng.normal(0, 0.3, (40, 16))[subject]
-    X = (X + rng.normal(0, 1.5, X.shape)).round(3)
-    pl.DataFrame(X).with_columns(label=label, subject=subject).write_csv(path)
-
-
 def measured(rows):
     with tempfile.TemporaryDirectory() as folder:
         paths = {"DATA": "table.csv", "RUN": "run", "FIRMWARE": "firmware"}
-        write_table(Path(folder, paths["DATA"]), rows)
+        write_table(made_up_table(rows, 16), Path(folder, paths["DATA"]))
         for command in COMMANDS:
             words = [Path(folder, paths[w]) if w in paths else w for w in command.split()]
             yield best_of(lambda words=words: run_command(*words), 1)
+
+
+def ten_hours():
+    with tempfile.TemporaryDirectory() as folder:
+        table, run = Path(folder, "day.csv"), Path(folder, "run")
+        made_up_recording(3_600_000, 10, 100, acc="mg", gyro="dps").write_csv(table)
+        options = ("--hardware", "bmi270", "--window", "2", "-o", run)
+        seconds, peak_mb = best_of(lambda: run_command("tune", table, *options), 1)
+    print(f"\nTen hours of 6 axes at 100 Hz, from CSV: {seconds:.0f} s, {peak_mb:,.0f} MB at most")
 
 
 if __name__ == "__main__":
@@ -51,3 +51,4 @@ if __name__ == "__main__":
             *cells,
             *(f"{large / small:.1f}" for small, large in zip(*sizes, strict=True)),
         )
+    ten_hours()

@@ -15,6 +15,13 @@ def best_of(work, repeats=3):
     return min(times), result
 
 
+def steady(work, *arguments):
+    """The shortest time of as many calls as fill a second, and of at least two."""
+    first_s = best_of(lambda: work(*arguments), 2)[0]
+    repeats = min(int(1 / first_s), 200)
+    return min(first_s, best_of(lambda: work(*arguments), repeats)[0]) if repeats else first_s
+
+
 def header(*columns):
     row(*columns)
     row(*["---"] * len(columns))
@@ -28,8 +35,8 @@ def seconds(value):
     return f"{value:.3g} s" if value >= 0.1 else f"{1000 * value:.3g} ms"
 
 
-def compare(job, ours_s, peer, peer_s, *more):
-    row(job, seconds(ours_s), peer, seconds(peer_s), f"{peer_s / ours_s:,.1f}×", *more)
+def compare(job, size, ours_s, peer, peer_s, note=""):
+    row(job, size, seconds(ours_s), peer, seconds(peer_s), f"{peer_s / ours_s:,.1f}×", note)
 
 
 # A child inherits its parent's peak memory, so a small process in between does the measuring.

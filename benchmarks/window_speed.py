@@ -1,20 +1,15 @@
-"""Window features beside TSFEL and tsfresh, and the memory that a long recording takes.
+"""Window features beside TSFEL and tsfresh.
 
-Run with `uv run --group bench benchmarks/window_speed.py`. Each side gives six features of three
-axes on one thread: mean, least, greatest, mean deviation, crossings and summed change. The peers
-count crossings of zero, and tsfresh has only the standard deviation.
+Each side gives six features of three axes on one thread: mean, least, greatest, mean deviation,
+crossings and summed change. The peers count crossings of zero, and tsfresh has only the standard
+deviation.
 """
-
-import tempfile
-import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import tsfel
 import tsfresh
-from timing import best_of, compare, header, run_command
+from timing import compare, steady
 
 from nearsense.model.features import Feature, Features
 
@@ -54,47 +49,9 @@ def by_tsfresh(windows):
     )
 
 
-def ten_hours(folder):
-    """Ten subjects with six axes at 100 Hz, whose four activities differ in pitch and strength."""
-    rng, rows = np.random.default_rng(0), 3_600_000
-    label, turns = np.arange(rows) // 30_000 % 4, np.arange(rows) / 100
-    names = [
-        f"{name}_{axis}[{unit}]"
-        for name, unit in (("acc", "mg"), ("gyro", "dps"))
-        for axis in "xyz"
-    ]
-    columns = {
-        name: (40 * label * np.sin((3 + label + index) * turns) + rng.normal(0, 150, rows)).round(1)
-        for index, name in enumerate(names)
-    }
-    table = {"time[s]": turns, "subject": np.arange(rows) // 360_000, **columns, "label": label}
-    pl.DataFrame(table).write_csv(path := folder / "day.csv")
-    return path
-
-
 def main():
-    warnings.simplefilter("ignore")
-    header("Features", "nearsense", "Peer", "Peer's time", "Ratio")
     for count in (50, 3000):
         windows = np.random.default_rng(0).normal(0, 500, (count, SAMPLES, 3)).round()
-        ours_s = best_of(lambda windows=windows: ours(windows))[0]
-        for peer, work in (("TSFEL", by_tsfel), ("tsfresh", by_tsfresh)):
-            compare(
-                f"{count:,} windows", ours_s, peer, best_of(lambda w=work, x=windows: w(x), 2)[0]
-            )
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = (
-            ten_hours(Path(folder)),
-            "--hardware",
-            "bmi270",
-            "--window",
-            "2",
-            "-o",
-            f"{folder}/run",
-        )
-        seconds, peak_mb = best_of(lambda: run_command("tune", *arguments), 1)
-    print(f"\nTen hours of 6 axes at 100 Hz, from CSV: {seconds:.0f} s, {peak_mb:,.0f} MB at most")
-
-
-if __name__ == "__main__":
-    main()
+        peers = {"TSFEL": steady(by_tsfel, windows), "tsfresh": steady(by_tsfresh, windows)}
+        fastest = min(peers.items(), key=lambda peer: peer[1])
+        compare("Window features", f"{count:,} windows", steady(ours, windows), *fastest)

@@ -127,7 +127,7 @@ def test_learned_patterns_beat_random_ones(head):
     assert learned.data_bytes <= 32_000
 
 
-@pytest.mark.parametrize("fault", [{"snr_db": 3}, {"bits": 1}, {"flip_rate": 0.1}])
+@pytest.mark.parametrize("fault", [{"snr_db": -3}, {"bits": 1}, {"flip_rate": 0.1}])
 def test_patterns_that_expect_a_fault_bear_it_better(fault):
     blind = CompressiveClassifier(12, head="softmax", random_state=0).fit(TRAIN.X, TRAIN.y)
     aware, fixed = (

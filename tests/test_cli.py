@@ -20,6 +20,13 @@ def test_help_imports_nothing_heavy():
     assert not re.findall(r"\| +(numpy|numba|scipy|sklearn|polars|plotly)\n", result.stderr)
 
 
+def test_predict_starts_neither_numba_nor_scipy(walks_run, walks_csv, walks_front):
+    arguments = ["-X", "importtime", "-m", "nearsense", "predict", walks_run, walks_csv]
+    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    assert result.stdout.splitlines() == walks_front.recommended.predict(walks_csv).tolist()
+    assert not re.findall(r"\| +(numba|scipy|sklearn|plotly)\n", result.stderr)
+
+
 def test_tune_ends_with_a_command_that_works(command, walks, walks_csv):
     result = command("tune", walks_csv, "-o", "my run", "--method", "paper", "--group", "subject")
     assert result.returncode == 0

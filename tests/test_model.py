@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import blobs
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from random_models import FAMILIES, random_model
 
 from nearsense import InputError, NoisyBayesClassifier
+from nearsense.firmware.vectors import input_rows, scores_of
+from nearsense.kernels import uncompiled
 from nearsense.model.dense import Dense
 from nearsense.model.model import Model
 from nearsense.model.scale import InputScale, channel_ranges
@@ -172,3 +175,17 @@ def test_bins_span_all_of_int32():
     stage = Bins.spanning(np.array([-(2**31)]), np.array([2**31 - 1]), np.array([4]))
     values = np.array([[-(2**31), -(2**27), 2**27, 2**31 - 1]], np.int32)
     assert stage.apply(values).tolist() == [[0, 7, 8, 15]]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@given(seed=st.integers(0, 10**6))
+@settings(max_examples=12)
+def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
+    model = random_model(family, seed)
+    rows = input_rows(model, 30)
+    readings = rows.reshape(-1, len(model.inputs)) + 0.5
+    readings[1::7], readings[2::11, 0], readings[3, -1] = np.nan, 1e308, -1e308
+    expected = scores_of(model, rows), model.predict(readings)
+    with uncompiled():
+        assert np.array_equal(scores_of(model, rows), expected[0])
+        assert np.array_equal(model.predict(readings), expected[1])

@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from helpers import blobs
+from scipy.stats import kstest
 
 from nearsense import Dataset
 from nearsense.hardware.ladder import OFF, Ladders
 from nearsense.search.bayes import NaiveStudy, TreeStudy
-from nearsense.search.simulation import Stream, decisions
+from nearsense.search.simulation import Stream, decisions, draw_noise
 from nearsense.search.validation import Validation
 
 
@@ -102,3 +103,10 @@ def test_figures_average_five_draws_that_the_search_never_met():
     rates = [decisions(designs, None, study.training, rows, (0, stream), 1) for stream in Stream]
     assert rates[0].shape == (1, 5, 300)
     assert len({draw.tobytes() for labels in rates for draw in labels[0]}) == 5 * len(Stream)
+
+
+def test_simulated_noise_is_normal_and_independent():
+    noise = draw_noise((7, 30_001), 5, 1)
+    assert kstest(noise.ravel(), "norm").pvalue > 0.01
+    assert np.abs(np.corrcoef([*noise[:, 1:], *noise[:, :-1]]) - np.eye(14)).max() < 0.025
+    assert np.array_equal(draw_noise((3, 30_001), 5, 1), noise[:3])

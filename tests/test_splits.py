@@ -6,6 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
 from nearsense import Dataset, InputError
+from nearsense.data.order import indexed
 from nearsense.search.scoring import Scorer
 from nearsense.search.splits import plan_splits
 from nearsense.search.validation import Validation
@@ -109,3 +110,11 @@ def test_a_few_perfect_groups_do_not_prove_perfection():
     groups = np.repeat(np.arange(6), 400)
     scorer = Scorer(numbered_rows(np.arange(2400) % 2, groups), "accuracy")
     assert 0.9 < scorer.score(np.ones(2400))[1][0] < 0.98
+
+
+@pytest.mark.parametrize("kind", [int, str, object, bool])
+def test_a_rare_label_is_indexed_like_any_other(kind):
+    values = np.random.default_rng(0).integers(1, 9, 5000)
+    values[[1, 4999]] = 0, 9
+    found, due = indexed(values.astype(kind)), np.unique(values.astype(kind), return_inverse=True)
+    assert all(map(np.array_equal, found, due))

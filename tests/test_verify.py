@@ -16,9 +16,10 @@ from nearsense import (
     export,
     verify,
 )
-from nearsense.firmware import toolchain
+from nearsense.firmware import emulator, toolchain
 from nearsense.firmware.cost import estimate
 from nearsense.firmware.emulator import Core
+from nearsense.firmware.toolchain import build
 from nearsense.firmware.vectors import input_rows, scores_of
 
 X, Y = load_digits(return_X_y=True)
@@ -132,3 +133,14 @@ def test_damaged_files_get_one_message(command, firmware, path, change, message)
 def test_without_the_extra_verify_says_what_to_install(command, firmware, monkeypatch):
     monkeypatch.setattr(toolchain, "find_spec", lambda name: None)
     assert "[mcu]" in command("verify", "fw").stderr
+
+
+def test_a_call_that_hangs_is_stopped(tmp_path, monkeypatch):
+    (source := tmp_path / "hang.c").write_text(
+        "int hang(volatile int *x) { while (!*x); return 7; }"
+    )
+    monkeypatch.setattr(emulator, "TIME_LIMIT_S", 0.3)
+    core = emulator.Core(build([source], ["hang"], "cortex-m0plus"), counts=False)
+    with pytest.raises(emulator.Crash, match="did not return"):
+        core.call("hang", core.place(np.zeros(1, np.int32)))
+    assert core.call("hang", core.place(np.ones(1, np.int32))) == 7

@@ -1,23 +1,96 @@
-"""How every Numba kernel is compiled."""
+"""How every Numba kernel is compiled, and how a short command does without Numba."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
-import numba
+import numpy as np
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_is_uncompiled = ContextVar("is_uncompiled", default=False)
 
 
-def kernel(function: Kernel) -> Kernel:
+def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the cores.
 
     Numba's cache does not notice edits to other files, so a kernel calls only kernels of its own.
     """
-    return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, _Kernel(function))
 
 
-def float_kernel(function: Kernel) -> Kernel:
+def float_kernel(function: Function) -> Function:
     """A kernel that may reorder sums, which lets them use vector instructions. It takes no NaN."""
-    flags = {"reassoc", "contract", "nnan", "nsz"}
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": flags}
-    return cast(Kernel, numba.njit(**options)(function))
+    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nnan", "nsz"}))
+
+
+def row_kernel(function: Function) -> Function:
+    """A kernel whose inner loops run `across` rows, so that NumPy can run it too.
+
+    Numba widens integers to 64 bits and NumPy does not, so no value may leave its own type.
+    """
+    return cast(Function, _RowKernel(function))
+
+
+def across(count: int) -> Iterable[Any]:
+    """Compiled, each index in turn. Otherwise all of them at once."""
+    return (slice(count),)
+
+
+def where(condition: Any, one: Any, other: Any) -> Any:
+    """`one if condition else other`, for a row or for all."""
+    return np.where(condition, one, other)
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Leave row kernels to NumPy, which does millions of cells before Numba has started."""
+    token = _is_uncompiled.set(True)
+    try:
+        yield
+    finally:
+        _is_uncompiled.reset(token)
+
+
+def is_uncompiled() -> bool:
+    return _is_uncompiled.get()
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.function, self.options = function, options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Any:
+        compiler = _numba().njit(cache=True, nogil=True, error_model="numpy", **self.options)
+        return compiler(self.function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba asks when another kernel calls this one."""
+        return _numba().typeof(self.compiled)
+
+
+class _RowKernel(_Kernel):
+    def __call__(self, *arguments: Any) -> Any:
+        if not is_uncompiled():
+            return self.compiled(*arguments)
+        with np.errstate(over="ignore"):  # a huge reading saturates
+            return self.function(*arguments)
+
+
+@cache
+def _numba() -> Any:
+    import numba
+    from numba.extending import overload
+
+    overload(across, inline="always")(lambda count: lambda count: range(count))
+    overload(where)(
+        lambda condition, one, other: lambda condition, one, other: one if condition else other
+    )
+    return numba

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.dataset import channel_names
+from nearsense.data.order import indexed
 from nearsense.errors import InputError
 
 FLOATS = [np.float64, np.float32]
@@ -56,11 +57,12 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         return True
 
     def _index_classes(self, labels: Array) -> Ints:
-        check_classification_targets(labels)
-        self.classes_, class_index = np.unique(labels, return_inverse=True)
+        # The check sorts, and only floats and objects can hide anything after their first value.
+        check_classification_targets(labels if labels.dtype.kind in "fO" else labels[:1])
+        self.classes_, class_index = indexed(labels)
         if len(self.classes_) < 2:
             raise InputError("y holds one class. Add rows of a second class.")
-        return class_index.astype(np.int32)
+        return class_index
 
     @property
     def _channels(self) -> tuple[str, ...]:

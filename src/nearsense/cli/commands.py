@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
@@ -337,7 +339,7 @@ def predict(
     ] = False,
 ) -> None:
     """Print one label for each row, or each window."""
-    with terminal.progress():
+    with _one_pass():
         front = nearsense.Front.load(run)
         if measured:
             labels = front.point(point).predict_measurements(data)
@@ -358,7 +360,7 @@ def evaluate(
     """Score labelled readings as they are, such as logs from the real chip."""
     from nearsense.cli.views import show_evaluation
 
-    with terminal.progress():
+    with _one_pass():
         chosen = nearsense.Front.load(run).point_or_policy(point)
         evaluation = chosen.evaluate(data, label=label, group=group, rate_hz=rate)
     show_evaluation(chosen, evaluation)
@@ -387,7 +389,7 @@ def export(
     is_sought = max_power is not None or min_accuracy is not None
     if is_sought and point is not None:
         raise InputError("Give --point, or else --max-power or --min-accuracy.")
-    with terminal.progress():
+    with _one_pass():
         front = nearsense.Front.load(run)
         chosen = front.point_or_policy(point)
         if is_sought:
@@ -407,7 +409,7 @@ def verify(
     """Run exported C on an emulated microcontroller, and compare every score."""
     from nearsense.cli.views import show_verification
 
-    with terminal.progress():
+    with _one_pass():
         result = nearsense.verify(folder, cpu.value)
     if as_json:
         print(json.dumps(asdict(result)))
@@ -451,3 +453,12 @@ def _read_for_run(data: str, output: Path, **columns: Any) -> "Dataset":
         f"{len(dataset.classes)} classes"
     )
     return dataset
+
+
+@contextmanager
+def _one_pass() -> Iterator[None]:
+    """For a command that runs a model over some rows just once."""
+    from nearsense.kernels import uncompiled
+
+    with terminal.progress(), uncompiled():
+        yield

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from nearsense.arrays import Array, Floats, Ints, Mask
 from nearsense.data.limits import MAX_CLASSES, check_columns
 from nearsense.data.names import Columns, folded, numbered, unit_of
+from nearsense.data.order import indexed
 from nearsense.errors import InputError, listed, suggestion
 
 # One to train on, one to validate on and one to test on.
@@ -300,8 +301,8 @@ def _encode(values: ArrayLike, role: str, rows: int, source: str) -> tuple[Array
             raise InputError(f"{source}: {role}[{missing[0]}] is missing. Fill or drop that row.")
         array = np.array(array.tolist()) if array.dtype.kind == "O" else array
     if array.dtype.kind not in "biuf":
-        array = array.astype(str)
-    distinct, index = np.unique(array, return_inverse=True)
+        array = array.astype(str, copy=False)
+    distinct, index = indexed(array)
     if distinct.dtype.kind == "f" and np.all(np.abs(distinct) < 2**53) and not np.any(distinct % 1):
         distinct = distinct.astype(np.int64)
-    return distinct, index.astype(np.int32)
+    return distinct, index

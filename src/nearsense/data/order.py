@@ -1,8 +1,18 @@
-"""Where each row stands among those of its class."""
+"""Which class each row is in, and where it stands among those of its class."""
 
 import numpy as np
 
-from nearsense.arrays import Ints
+from nearsense.arrays import Array, Ints
+
+
+def indexed(values: Array) -> tuple[Array, Ints]:
+    """The distinct values in order, and each row's place among them, with no sort of all rows."""
+    distinct = np.unique(values[:: len(values) // 1000 + 1])
+    index = np.searchsorted(distinct[:-1], values)
+    if len(missed := values[distinct[index] != values]):
+        distinct = np.union1d(distinct, missed)
+        index = np.searchsorted(distinct, values)
+    return distinct, index.astype(np.int32)
 
 
 def blocks(class_index: Ints, count: int) -> Ints:

@@ -66,17 +66,10 @@ def _parse(source: str, text: str) -> Table:
     check_columns(source, max(line.count(mark) for line in head for mark in ",;\t"))
     layout = find_layout(head)
     check_columns(source, layout.width)
-    stream.seek(0)
-    for _ in range(layout.first_data_line):
-        stream.readline()
-    body, separator = stream.read(), layout.separator
-    if separator == " ":
-        fields = pl.Series(body.decode().split("\n")).str.extract_all(r'"[^"]*"|\S+')
-        body, separator = fields.list.join("\t").str.join("\n").item().encode(), "\t"
-    # One spare column shows which lines have too many fields.
+    body, separator = _body(stream, layout)
     keys = [str(index) for index in range(layout.width + 1)]
     cells = pl.read_csv(
-        separator.encode() * layout.width + b"\n" + body,
+        body,
         has_header=False,
         separator=separator,
         schema=dict.fromkeys(keys, pl.String),
@@ -102,6 +95,21 @@ def _parse(source: str, text: str) -> Table:
     )
 
 
+def _body(stream: io.BytesIO, layout: Layout) -> tuple[bytes, str]:
+    """The data lines and their separator, under an empty line that is one field too wide.
+
+    The spare column shows which lines have too many fields.
+    """
+    stream.seek(0)
+    start = sum(map(len, islice(stream, layout.first_data_line)))
+    lines, separator = memoryview(stream.getvalue())[start:], layout.separator
+    stream.close()
+    if separator == " ":
+        fields = pl.Series(str(lines, "utf-8").split("\n")).str.extract_all(r'"[^"]*"|\S+')
+        lines, separator = fields.list.join("\t").str.join("\n").item().encode(), "\t"
+    return (separator * layout.width + "\n").encode() + lines, separator
+
+
 def _data_rows(
     source: str, cells: pl.DataFrame, body: bytes, separator: str, layout: Layout
 ) -> tuple[Mask, tuple[str, ...]]:
@@ -124,7 +132,8 @@ def _data_rows(
         "rows behind a comment mark": np.flatnonzero(is_comment & ~is_odd.to_numpy()).tolist(),
     }
     # Polars pads a short line with empty cells, so count the fields of the doubtful ones.
-    reader = csv.reader(io.StringIO(body.decode() if odd.any() else ""), delimiter=separator)
+    lines = body.decode().partition("\n")[2] if odd.any() else ""
+    reader = csv.reader(io.StringIO(lines), delimiter=separator)
     numbered_rows = chain(
         ((f, layout.first_data_line + reader.line_num) for f in reader), [([], 0)]
     )

@@ -1,6 +1,7 @@
 """Cutting recordings into windows, each of which becomes one row."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from nearsense.arrays import Floats, Ints, Mask
 from nearsense.data.dataset import RATES_AGREE_WITHIN, Dataset, Timing, Windowing
 from nearsense.data.limits import MAX_WINDOW_SAMPLES, check_bytes
 from nearsense.errors import InputError, listed
-from nearsense.kernels import kernel
 
 BUNDLES_PER_CLASS = 25
 
@@ -136,25 +136,15 @@ def windows_at(source: str, X: Floats, order: Ints, starts: Ints, size: int) -> 
     is_far = np.any((np.abs(low) > 100 * (high - low)) & (high > low))
     dtype = np.dtype(X.dtype if is_far else np.float32)
     check_bytes(f"{source}, cut at this --hop", len(starts) * size * X.shape[1] * dtype.itemsize)
-    windows = np.empty((len(starts), size, X.shape[1]), dtype)
-    _fill(np.ascontiguousarray(X), order, starts, windows)
+    samples = X.astype(dtype, order="C").take(order, axis=0)
+    windows = np.lib.stride_tricks.sliding_window_view(samples, size, axis=0).mT[starts]
+    if np.isnan(samples.min()):
+        _fill_gaps(windows)
     return windows.reshape(len(starts), size * X.shape[1])
 
 
-@kernel
-def _fill(X: Floats, order: Ints, starts: Ints, windows: Floats) -> None:
+def _fill_gaps(windows: Floats) -> None:
     """A missing sample repeats the one before it or, at the start, the first that is there."""
-    for row in range(len(starts)):
-        window, has_gap = windows[row], False
-        for sample in range(len(window)):
-            source = X[order[starts[row] + sample]]
-            for channel in range(len(source)):
-                window[sample, channel] = source[channel]
-                has_gap |= source[channel] != source[channel]
-        for channel in range(window.shape[1] if has_gap else 0):
-            for sample in range(1, len(window)):
-                if np.isnan(window[sample, channel]):
-                    window[sample, channel] = window[sample - 1, channel]
-            for sample in range(len(window) - 2, -1, -1):
-                if np.isnan(window[sample, channel]):
-                    window[sample, channel] = window[sample + 1, channel]
+    for samples in (windows.swapaxes(0, 1), windows.swapaxes(0, 1)[::-1]):
+        for before, sample in pairwise(samples):
+            np.copyto(sample, before, where=np.isnan(sample))

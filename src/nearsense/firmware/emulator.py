@@ -1,7 +1,11 @@
 """Calling the functions of a program on an emulated core, and counting what they take."""
 
+import math
+import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -17,7 +21,7 @@ STACK_BYTES = 2**20
 STACK_TOP = RAM_START + RAM_BYTES
 RETURN_ADDRESS = 0x0800_0000
 PAINT = 0xA5
-TIME_LIMIT_US = 30_000_000
+TIME_LIMIT_S = 30
 
 
 class Crash(Exception):
@@ -55,6 +59,8 @@ class Core:
         self._block_lengths: dict[tuple[int, int], int] = {}
         if counts:
             self.machine.hook_add(unicorn.UC_HOOK_BLOCK, self._count)
+        self.deadline_s = math.inf
+        Thread(target=_watch, args=(weakref.ref(self),), daemon=True).start()
 
     def place(self, array: Array, address: int | None = None) -> int:
         """Copy an array into RAM, by default at a new address."""
@@ -82,11 +88,13 @@ class Core:
             self.machine.reg_write(register, value)
         self.machine.reg_write(self.sp, STACK_TOP)
         self.machine.reg_write(self.link, RETURN_ADDRESS | self.is_arm)
-        self.instructions = 0
+        self.instructions, self.deadline_s = 0, time.monotonic() + TIME_LIMIT_S
         try:
-            self.machine.emu_start(self.program.symbols[function][0], RETURN_ADDRESS, TIME_LIMIT_US)
+            self.machine.emu_start(self.program.symbols[function][0], RETURN_ADDRESS)
         except unicorn.UcError as error:
             raise Crash(f"{function} crashed: {error}") from None
+        finally:
+            self.deadline_s = math.inf
         if self.machine.reg_read(self.pc) != RETURN_ADDRESS:
             raise Crash(f"{function} did not return")
         return int(np.uint32(self.machine.reg_read(self.arguments[0])).view(np.int32))
@@ -112,3 +120,12 @@ class Core:
         while place < len(is_long):
             place, length = place + 1 + is_long[place], length + 1
         return length
+
+
+def _watch(reference: "weakref.ref[Core]") -> None:
+    """Stop a call that hangs. The emulator's own limit starts a thread for each call."""
+    while core := reference():
+        if time.monotonic() > core.deadline_s:
+            core.machine.emu_stop()
+        del core
+        time.sleep(0.2)

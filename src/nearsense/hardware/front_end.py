@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy.special import ndtr
 
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.kernels import kernel
@@ -87,6 +86,8 @@ def reading_chances(positions: Floats, edges: Floats, level: float) -> Floats:
 
     All three are fractions of the range. Infinite outer edges give the end bins the tails.
     """
+    from scipy.special import ndtr  # slow to import, and `predict` needs none of SciPy
+
     z = (edges - positions[:, None]) / max(level, 1e-12)
     below, above = z[:, :-1], z[:, 1:]
     # Subtracting in the nearer tail keeps small chances exact.

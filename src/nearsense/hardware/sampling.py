@@ -9,7 +9,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints, Mask
 from nearsense.data.dataset import Windowing
 from nearsense.hardware.front_end import NoisyAdc
-from nearsense.kernels import kernel
+from nearsense.kernels import across, row_kernel
 
 RATE_TOLERANCE = 0.02
 
@@ -69,7 +69,7 @@ class Sampled:
         return NoisyAdc(channels=np.arange(self.noise_sources), **tiled)
 
 
-@kernel
+@row_kernel
 def _resample(
     windows: Floats, width: int, channels: Ints, kinds: Ints, places: Ints, weights: Floats
 ) -> Floats:
@@ -80,6 +80,6 @@ def _resample(
             for tap in range(places.shape[1]):
                 weight = weights[kinds[index], sample, tap]
                 source = windows[places[sample, tap] * width + channel]
-                for row in range(len(total) if weight > 0 else 0):
+                for row in across(len(total) if weight > 0 else 0):
                     total[row] += weight * source[row]
     return taken

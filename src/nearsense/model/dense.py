@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from nearsense.arrays import Floats, Ints
-from nearsense.kernels import kernel
+from nearsense.kernels import across, row_kernel
 from nearsense.model.record import INT32, Bounds, Int16s, Int32s, Stage, require, stored_bits
 
 
@@ -96,11 +96,11 @@ def product_bounds(matrix: Ints, inputs: Bounds) -> Bounds:
     return ends[0].astype(np.int64), ends[1].astype(np.int64)
 
 
-@kernel
+@row_kernel
 def _finish(sums: Floats, bias: Ints, shift: int, least: int, most: int) -> Ints:
     outputs = np.empty(sums.shape, np.int32)
     for index in range(len(bias)):
-        for row in range(sums.shape[1]):
+        for row in across(sums.shape[1]):
             shifted = np.int32(np.int32(sums[index, row]) + bias[index]) >> np.int32(shift)
             outputs[index, row] = np.minimum(np.maximum(shifted, np.int32(least)), np.int32(most))
     return outputs

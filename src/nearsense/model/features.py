@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from nearsense.arrays import Ints
 from nearsense.data.limits import MAX_WINDOW_SAMPLES
-from nearsense.kernels import kernel
+from nearsense.kernels import across, row_kernel
 from nearsense.model.record import INT16, Bounds, Record, Stage, require
 
 Kind = Literal[
@@ -119,7 +119,7 @@ def least_samples(kind: Kind) -> int:
     return 2 << int(kind[-1]) if kind.startswith("band") else 2
 
 
-@kernel
+@row_kernel
 def _features(
     values: Ints, samples: int, width: int, signals: Ints, plan: Ints, shift: int, multiplier: int
 ) -> Ints:
@@ -135,11 +135,11 @@ def _features(
             if second >= 0:
                 _magnitude(x, values[sample * width + second], values[sample * width + third], out)
             else:
-                for row in range(rows):
+                for row in across(rows):
                     out[row] = x[row]
-            for row in range(rows):
+            for row in across(rows):
                 mean[row] += out[row]
-        for row in range(rows):
+        for row in across(rows):
             mean[row] = (mean[row] >> shift) * multiplier >> 15
     features, scratch = np.zeros((len(plan), rows), np.int32), np.empty((2, rows), np.int32)
     for index in range(len(plan)):
@@ -147,7 +147,7 @@ def _features(
         out, x, mean = features[index], series[signal], means[signal]
         scratch.fill(0)
         if kind == MEAN:
-            for row in range(rows):
+            for row in across(rows):
                 out[row] = mean[row]
         elif kind in (MIN, MAX, RANGE):
             _extremes(x, kind, scratch[0], scratch[1], out)
@@ -162,72 +162,73 @@ def _features(
     return features
 
 
-@kernel
-def _log(value: int) -> int:
+@row_kernel
+def _log(value: Any) -> Any:
     """About 16 × log2(1 + value / 16)."""
     lifted = np.int64(value) + 16
     # A double holds it exactly, so its exponent field gives its length in bits.
     shift = (np.float64(lifted).view(np.int64) >> 52) - 1027
-    return int((lifted >> shift) + 16 * shift - 16)
+    return (lifted >> shift) + 16 * shift - 16
 
 
-@kernel
+@row_kernel
 def _magnitude(x: Ints, y: Ints, z: Ints, out: Ints) -> None:
     """Half of the largest size plus 11/32 of the other two: half the length, within 9 %."""
-    for row in range(len(out)):
+    for row in across(len(out)):
         a, b, c = abs(x[row]), abs(y[row]), abs(z[row])
-        out[row] = (21 * max(a, max(b, c)) + 11 * (a + b + c)) >> 6
+        out[row] = (21 * np.maximum(a, np.maximum(b, c)) + 11 * (a + b + c)) >> 6
 
 
-@kernel
+@row_kernel
 def _extremes(x: Ints, kind: int, low: Ints, high: Ints, out: Ints) -> None:
     low.fill(32767)
     high.fill(-32768)
     for sample in range(len(x)):
-        for row in range(len(out)):
-            low[row], high[row] = min(low[row], x[sample, row]), max(high[row], x[sample, row])
-    for row in range(len(out)):
+        for row in across(len(out)):
+            low[row] = np.minimum(low[row], x[sample, row])
+            high[row] = np.maximum(high[row], x[sample, row])
+    for row in across(len(out)):
         out[row] = (
             low[row] if kind == MIN else high[row] if kind == MAX else _log(high[row] - low[row])
         )
 
 
-@kernel
+@row_kernel
 def _spread(x: Ints, mean: Ints, out: Ints) -> None:
     for sample in range(len(x)):
-        for row in range(len(out)):
+        for row in across(len(out)):
             out[row] += abs(x[sample, row] - mean[row])
-    for row in range(len(out)):
+    for row in across(len(out)):
         out[row] = _log(out[row])
 
 
-@kernel
+@row_kernel
 def _crossings(x: Ints, mean: Ints, out: Ints) -> None:
     for sample in range(1, len(x)):
-        for row in range(len(out)):
+        for row in across(len(out)):
             out[row] += (x[sample, row] < mean[row]) != (x[sample - 1, row] < mean[row])
 
 
-@kernel
+@row_kernel
 def _correlation(x: Ints, x_mean: Ints, y: Ints, y_mean: Ints, apart: Ints, out: Ints) -> None:
     for sample in range(len(x)):
-        for row in range(len(out)):
+        for row in across(len(out)):
             a, b = x[sample, row] - x_mean[row], y[sample, row] - y_mean[row]
             out[row] += abs(a + b)
             apart[row] += abs(a - b)
-    for row in range(len(out)):
+    for row in across(len(out)):
         out[row] = _log(out[row]) - _log(apart[row])
 
 
-@kernel
+@row_kernel
 def _band(x: Ints, size: int, change: Ints, out: Ints) -> None:
     for start in range(size, len(x) - size + 1, size):
         change.fill(0)
         for sample in range(start, start + size):
             now, before = x[sample], x[sample - size]
-            for row in range(len(out)):
+            for row in across(len(out)):
                 change[row] += now[row] - before[row]
-        for row in range(len(out)):
+        for row in across(len(out)):
             out[row] += abs(change[row])
-    for row in range(len(out)):
+    for row in across(len(out)):
         out[row] = _log(out[row])

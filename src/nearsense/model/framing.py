@@ -12,7 +12,6 @@ from nearsense.data.windows import dropouts, stretch_starts, window_starts, wind
 from nearsense.errors import InputError
 from nearsense.hardware.sampling import RATE_TOLERANCE, Resampler
 from nearsense.hardware.sections import Positive
-from nearsense.kernels import kernel
 from nearsense.model.record import Record
 
 MOST_SMOOTHING = 1000
@@ -102,12 +101,9 @@ def cut_recording(X: Floats, timing: Timing | None, windowing: Windowing) -> tup
     return windows_at("The recording", X, order, starts, windowing.samples), is_first[starts]
 
 
-@kernel
 def smoothed(labels: Ints, is_first: Mask, needed: int) -> Ints:
     """Hold each decision until `needed` windows in a row agree on another."""
-    held, run = labels.copy(), 0
-    for index in range(len(labels)):
-        run = run + 1 if not is_first[index] and labels[index] == labels[index - 1] else 1
-        if not is_first[index] and run < needed:
-            held[index] = held[index - 1]
-    return held
+    places = np.arange(len(labels))
+    is_new = is_first | (labels != np.roll(labels, 1))
+    runs = places + 1 - np.maximum.accumulate(places * is_new)
+    return labels[np.maximum.accumulate(places * (is_first | (runs >= needed)))]

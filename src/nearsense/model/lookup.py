@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from nearsense.arrays import Ints
-from nearsense.kernels import kernel
+from nearsense.kernels import across, row_kernel
 from nearsense.model.record import Bounds, Stage, UInt8s, require, require_indices
 
 
@@ -42,7 +42,7 @@ class Lookup(Stage):
         return self.tables.shape[0] * self.tables.shape[2]
 
 
-@kernel
+@row_kernel
 def _look_up(bins: Ints, tables: Ints) -> Ints:
     inputs, width, _ = tables.shape
     outputs = np.empty((inputs * width, bins.shape[1]), np.int32)
@@ -53,6 +53,6 @@ def _look_up(bins: Ints, tables: Ints) -> Ints:
                 bins[index],
                 outputs[index * width + feature],
             )
-            for row in range(len(read)):
+            for row in across(len(read)):
                 output[row] = table[np.uint32(read[row])]
     return outputs

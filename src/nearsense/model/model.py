@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from nearsense.arrays import Array, Floats, Ints, Mask
 from nearsense.data.dataset import as_readings
 from nearsense.errors import InputError, listed
-from nearsense.kernels import kernel
+from nearsense.kernels import across, is_uncompiled, row_kernel, where
 from nearsense.model.dense import Dense
 from nearsense.model.features import Features
 from nearsense.model.framing import Framing, cut_recording, smoothed
@@ -269,26 +269,28 @@ def _places(names: Sequence[str], wanted: Sequence[str]) -> Ints:
 
 def rows_per_block(width: int) -> int:
     """Rows pass through the stages in blocks that stay in the processor's cache."""
+    if is_uncompiled():  # NumPy takes one input at a time, and each call must be worth making
+        return min(2**23 // width + 1, 8192)
     return max(2**16 // width, 64)
 
 
-@kernel
+@row_kernel
 def gather(X: Floats, columns: Ints, start: int, count: int) -> Floats:
     """Up to `count` rows of some columns, turned to the shape (columns, rows)."""
-    count = min(count, len(X) - start)
-    block = np.empty((len(columns), count))
-    for first in range(0, count, 16):
-        for index, column in enumerate(columns):
-            for row in range(np.uint64(first), np.uint64(min(first + 16, count))):
-                block[index, row] = X[np.uint64(start) + row, np.uint64(column)]
+    part = X[start : start + count]
+    block = np.empty((len(columns), len(part)))
+    for index in range(len(columns)):
+        column = np.uint64(columns[index])
+        for row in across(len(part)):
+            block[index, row] = part[row, column]
     return block
 
 
-@kernel
+@row_kernel
 def first_highest(scores: Ints) -> Ints:
     best, index = scores[0].copy(), np.zeros(scores.shape[1], np.int32)
     for label in range(1, len(scores)):
-        for row in range(len(best)):
-            index[row] = label if scores[label, row] > best[row] else index[row]
-            best[row] = max(best[row], scores[label, row])
+        for row in across(len(best)):
+            index[row] = where(scores[label, row] > best[row], np.int32(label), index[row])
+            best[row] = np.maximum(best[row], scores[label, row])
     return index

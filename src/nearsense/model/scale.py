@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from nearsense.arrays import Floats, Ints
-from nearsense.kernels import kernel
+from nearsense.kernels import across, row_kernel, where
 from nearsense.model.record import INT16, Float64s, Int16s, Record, require
 
 ROWS_FOR_MEDIAN = 5000
@@ -73,13 +73,13 @@ def _medians(X: Floats) -> Floats:
     return medians
 
 
-@kernel
+@row_kernel
 def _scale(readings: Floats, offset: Floats, step: Floats, missing: Ints) -> Ints:
     inputs = np.empty(readings.shape, np.int32)
     for channel in range(len(offset)):
         zero, per_unit, fill = offset[channel], 1 / step[channel], np.float64(missing[channel])
-        for row in range(readings.shape[1]):
+        for row in across(readings.shape[1]):
             value = np.rint((readings[channel, row] - zero) * per_unit)
-            value = -32768.0 if value < -32768 else 32767.0 if value > 32767 else value
-            inputs[channel, row] = np.int32(value if value == value else fill)
+            value = where(value == value, value, fill)
+            inputs[channel, row] = np.int32(np.minimum(np.maximum(value, -32768.0), 32767.0))
     return inputs

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearsense.arrays import Ints, Mask
-from nearsense.kernels import kernel
 from nearsense.model.model import Model, first_highest
+from nearsense.model.record import INT32
 
 CLASS_BITS = 16
 
@@ -22,8 +22,10 @@ class Switch:
 
 def margins(scores: Ints) -> Ints:
     """For scores of shape (classes, rows)."""
-    second, first = np.partition(scores.astype(np.int64), -2, axis=0)[-2:]
-    return first - second
+    first = second = np.full(scores.shape[1], INT32.min, np.int32)
+    for score in scores:
+        first, second = np.maximum(first, score), np.maximum(second, np.minimum(first, score))
+    return first.astype(np.int64) - second
 
 
 def verdicts(scores: Ints) -> Ints:
@@ -43,16 +45,8 @@ def switched(low: Ints, high: Ints, is_unsure: Mask, is_first: Mask | None) -> t
     """
     if is_first is None:
         return np.where(is_unsure, high, low), is_unsure
-    return _in_turn(low, high, is_unsure, is_first)
-
-
-@kernel
-def _in_turn(low: Ints, high: Ints, is_unsure: Mask, is_first: Mask) -> tuple[Ints, Mask]:
-    labels, is_high = low.copy(), np.zeros(len(low), np.bool_)
-    for row in range(1, len(low)):
-        if not is_first[row]:
-            is_high[row] = is_unsure[row - 1] and not is_high[row - 1]
-            labels[row] = (
-                high[row] if is_high[row] else labels[row - 1] if is_unsure[row] else low[row]
-            )
-    return labels, is_high
+    # In a run of unsure windows, the two models take turns.
+    places, follows_doubt = np.arange(len(low)), np.roll(is_unsure, 1) & ~is_first
+    is_high = (places - np.maximum.accumulate(places * ~follows_doubt)) % 2 == 1
+    decided = np.maximum.accumulate(places * (is_first | is_high | ~is_unsure))
+    return np.where(is_high, high, low)[decided], is_high

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from nearsense.arrays import Floats, Ints
-from nearsense.kernels import kernel
+from nearsense.kernels import across, row_kernel
 from nearsense.model.record import (
     INT32,
     Bounds,
@@ -165,19 +165,20 @@ class TableSum(Stage):
         return self.tables.shape[0] * self.tables.shape[2]
 
 
-@kernel
+@row_kernel
 def _bins(values: Ints, low: Ints, high: Ints, drop: Ints, multiplier: Ints, shift: int) -> Ints:
     bins = np.empty_like(values)
     for index in range(len(low)):
         least, most, factor = np.int32(low[index]), np.int32(high[index]), multiplier[index]
         dropped = np.uint32(drop[index])
-        for row in range(values.shape[1]):
-            above = np.uint32(min(max(values[index, row], least), most) - least) >> dropped
+        for row in across(values.shape[1]):
+            held = np.minimum(np.maximum(values[index, row], least), most)
+            above = np.uint32(np.uint32(held) - np.uint32(least)) >> dropped
             bins[index, row] = np.uint32(above * factor) >> np.uint32(shift)
     return bins
 
 
-@kernel
+@row_kernel
 def _table_sum(bins: Ints, words: Ints, bias: Ints) -> Ints:
     inputs, rows = bins.shape
     scores = np.empty((len(bias), rows), np.int32)
@@ -189,10 +190,10 @@ def _table_sum(bins: Ints, words: Ints, bias: Ints) -> Ints:
             sums[:] = 0
             for index in range(first, min(first + INPUTS_PER_WORD, inputs)):
                 table, read = words[word, index], bins[index]
-                for row in range(rows):
+                for row in across(rows):
                     sums[row] += table[np.uint32(read[row])]
             for lane in range(min(LANES, len(bias) - word * LANES)):
                 score = scores[word * LANES + lane]
-                for row in range(rows):
+                for row in across(rows):
                     score[row] += np.uint16(sums[row] >> np.uint64(16 * lane))
     return scores

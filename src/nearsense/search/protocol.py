@@ -197,21 +197,19 @@ def _test(
 
     def tried(picks: Picks, task: Task, rows: Ints, *key: int) -> tuple[Ints, Any]:
         designs = list(dict.fromkeys(filter(None, picks.designs)))
-        found: Any = decisions(designs, None, test, rows, key, task.jobs) if designs else []
+        found = decisions(designs, None, test, rows, key, task.jobs)
         labels_of: dict[Any, Ints] = dict(zip(designs, found, strict=True))
         # A fold with nothing that cheap senses nothing, and names its commonest class.
         guess = np.full((NOISE_DRAWS, len(rows)), task.training.rows_per_class().argmax(), np.uint8)
+        played = switching.tested([*filter(None, picks.schemes)], task, test, rows, key)
         outcomes = [
-            switching.tested(scheme, task.training, test, rows, key)
-            if scheme
-            else switching.Outcome(guess, power, 0)
+            played[scheme] if scheme else switching.Outcome(guess, power, 0)
             for scheme, power in zip(picks.schemes, powers, strict=True)
         ]
         labels = [labels_of.get(pick, guess) for pick in picks.designs]
         figures = np.reshape([(each.power, each.high_share) for each in outcomes], (-1, 2))
-        return np.array(labels + [each.labels for each in outcomes]), figures * len(rows) / len(
-            test
-        )
+        share = len(rows) / len(test)
+        return np.array(labels + [each.labels for each in outcomes]), share * figures
 
     if plan.fold_of_row is None or plan.test_fold is None:
         log.info("Testing on %s rows", f"{len(test):,}")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.dataset import Dataset
@@ -35,6 +34,8 @@ class Scorer:
 
     def score(self, hits: Floats) -> tuple[float, tuple[float, float]]:
         """The metric and its Wilson interval, on as many rows as the clusters are worth."""
+        from scipy.special import ndtri, stdtrit
+
         mean = float(np.average(hits, weights=self.weights))
         residuals = np.bincount(self.clusters, self.weights * (hits - mean))
         count, tail = len(residuals), (1 + CONFIDENCE) / 2

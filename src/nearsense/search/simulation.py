@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,17 @@ class Design:
 
 def draw_noise(shape: tuple[int, int], *key: int) -> Floats:
     """Standard normal noise. A shape with more sources starts with the same ones."""
-    return np.random.Generator(np.random.SFC64(key)).standard_normal(shape, np.float32)
+    count = shape[0] * shape[1]
+    draws = np.random.SFC64(key).random_raw(-(-count // 4)).view(np.uint16)[:count]
+    return _normal_quantiles().take(draws, mode="wrap").reshape(shape)
+
+
+@cache
+def _normal_quantiles() -> Floats:
+    """Picking one is five times quicker than a normal draw. They reach 4.3 deviations."""
+    from scipy.special import ndtri
+
+    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(np.float32)
 
 
 def signals_of(dataset: Dataset, rows: Ints) -> Floats:
@@ -93,7 +103,8 @@ def decisions(
 
     All designs meet the same noise, so they differ by their setting and not by luck.
     """
-    devices = [design.build(fold) for design in designs]
+    if not (devices := [design.build(fold) for design in designs]):
+        return np.empty((0, NOISE_DRAWS, len(rows)), np.uint8)
     sources = max(device.front_end.noise_sources for device in devices)
     size = max(
         CELLS_PER_BLOCK // (NOISE_DRAWS * len(dataset.channels)), 32 if dataset.windowing else 100

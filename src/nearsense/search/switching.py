@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask
 from nearsense.data.dataset import Dataset
 from nearsense.model.switch import classes_and_margins, margins, switched, verdicts
-from nearsense.search.candidate import Candidate
+from nearsense.search.candidate import Candidate, Task
 from nearsense.search.choice import pareto
 from nearsense.search.sequences import Joined
 from nearsense.search.simulation import Design, Stream, decisions
@@ -41,14 +42,16 @@ class Outcome:
     high_share: float
 
 
-def margins_at(design: Design, fold: int | None, training: Dataset, rows: Ints, seed: int) -> Ints:
-    """The margin for each of the `UNSURE_SHARES`, on rows that the model was trained on.
+def margins_at(
+    designs: Sequence[Design], fold: int | None, training: Dataset, rows: Ints, seed: int
+) -> Ints:
+    """Each design's margin for each of the `UNSURE_SHARES`, on rows that it was trained on.
 
     Scores have no common scale between models, but these shares do.
     """
     some = rows[:: len(rows) // 1000 + 1]
-    found = decisions([design], fold, training, some, (seed, Stream.TRAINING), 1, margins)
-    return np.quantile(found, UNSURE_SHARES, method="higher").astype(np.int64) + 1
+    found = decisions(designs, fold, training, some, (seed, Stream.TRAINING), 1, margins)
+    return np.quantile(found, UNSURE_SHARES, axis=(1, 2), method="higher").T.astype(np.int64) + 1
 
 
 def play(low: Design, high: Design, read: tuple[Ints, Ints, Mask], joined: Joined) -> Outcome:
@@ -80,7 +83,7 @@ def schemes(points: Sequence[Candidate], training: Dataset, seed: int, jobs: int
         trained = np.flatnonzero(validation.without(fold))
         key = (seed, Stream.VALIDATION, fold)
         low, lead = classes_and_margins(decisions(designs, fold, training, rows, key, 1, verdicts))
-        limits = np.array([margins_at(each, fold, training, trained, seed) for each in designs])
+        limits = margins_at(designs, fold, training, trained, seed)
         high = decisions(designs, fold, training, rows, (*key, Stream.SECOND_READING), 1)
         return (
             low.astype(high.dtype),
@@ -145,17 +148,28 @@ def saving(power: float, accuracy: float, points: Sequence[Candidate]) -> float:
 
 
 def margin_of(scheme: Scheme, training: Dataset, seed: int) -> int:
-    every = margins_at(scheme.low, None, training, np.arange(len(training)), seed)
+    every = margins_at([scheme.low], None, training, np.arange(len(training)), seed)[0]
     return int(every[UNSURE_SHARES.index(scheme.unsure_share)])
 
 
 def tested(
-    scheme: Scheme, training: Dataset, test: Dataset, rows: Ints, key: tuple[int, ...]
-) -> Outcome:
-    low, lead = classes_and_margins(decisions([scheme.low], None, test, rows, key, 1, verdicts)[0])
-    high = decisions([scheme.high], None, test, rows, (*key, Stream.SECOND_READING), 1)[0]
-    read = (low.astype(high.dtype), high, lead < margin_of(scheme, training, key[0]))
-    return play(scheme.low, scheme.high, read, Joined.of(test, rows, key[0]))
+    schemes: Sequence[Scheme], task: Task, test: Dataset, rows: Ints, key: tuple[int, ...]
+) -> dict[Scheme, Outcome]:
+    def read(designs: list[Design], key: tuple[int, ...], *of_scores: Any) -> dict[Design, Ints]:
+        distinct = list(dict.fromkeys(designs))
+        found = decisions(distinct, None, test, rows, key, task.jobs, *of_scores)
+        return dict(zip(distinct, found, strict=True))
+
+    first = read([scheme.low for scheme in schemes], key, verdicts)
+    second = read([scheme.high for scheme in schemes], (*key, Stream.SECOND_READING))
+    outcomes, joined = {}, Joined.of(test, rows, key[0])
+    for scheme in schemes:
+        (low, lead), high = classes_and_margins(first[scheme.low]), second[scheme.high]
+        is_unsure = lead < margin_of(scheme, task.training, key[0])
+        outcomes[scheme] = play(
+            scheme.low, scheme.high, (low.astype(high.dtype), high, is_unsure), joined
+        )
+    return outcomes
 
 
 def _can_switch(design: Design) -> bool:
