@@ -1,6 +1,7 @@
 """Real parts: their datasheet figures, and the whole job from logs to firmware."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -105,14 +106,30 @@ def test_each_point_adds_up(front, tmp_path):
     assert front.points[0].sensor_ua < 0.5
 
 
+def test_the_baseline_is_always_awake_at_the_recordings_rate(front):
+    baseline = front.baselines["full_rate"]
+    assert all("25 Hz" in each.mode and "awake" not in each.mode for each in baseline)
+    assert baseline[-1].test_accuracy > 0.9
+    assert front.recommended.power < baseline[-1].power
+
+
+def test_a_microcontroller_that_cannot_keep_up_is_refused(tmp_path):
+    usual = (PARTS / "stm32l031.toml").read_text()
+    (slow := tmp_path / "slow.toml").write_text(re.sub("clock_mhz.*", "clock_mhz = 1e-4", usual))
+    with pytest.raises(InputError, match="too slow"):
+        tune(TRAIN, test=TEST, hardware="lis2dw12", window_s=2, mcu=slow)
+
+
 def test_the_mcus_current_follows_from_what_verify_counts(front, tmp_path):
     point = front.best()
     calls, framing = verify(point.export(tmp_path)).calls, point.model.framing
     instructions = (
         calls["model_push"] + (framing.samples - 1) * calls["model_push, between decisions"]
     )
-    wakes = 1 + (framing.sleep_s > 0) + (framing.samples > 32 and "LIS" in point.mode)
-    cycles = 1.4 * instructions + wakes * 460 + 32 * (6 * framing.samples + 4)
+    held = 32 if "LIS" in point.mode else 1 if "wake-up" in point.mode else 170
+    reads, sleeps = -(-framing.samples // held), framing.sleep_s > 0
+    moved_bytes = 6 * framing.samples + 2 * (reads + 2 * sleeps)
+    cycles = 1.4 * instructions + 460 * (reads + sleeps) + 32 * moved_bytes
     assert point.mcu_ua - 0.6 == pytest.approx(76e-6 * cycles / 2, rel=0.15)
 
 

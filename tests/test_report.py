@@ -46,9 +46,11 @@ def test_choosing_a_point_by_row_or_on_the_chart(opened, walks_run, walks_front)
     page.click("tr[data-id=p0]")
     for fact in ("--point p0 -o firmware", f"{first.flash_bytes:,} bytes", "Accuracy by subject"):
         assert fact in shown.inner_text()
-    box = page.locator(".chart .point").nth(1).bounding_box()
+    box = page.locator(".trace:has(.errorbar)").first.locator(".point").nth(1).bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=100)
     page.wait_for_selector(".detail[data-id=p1]:visible")
+    ring = page.eval_on_selector(".chart", "chart => chart.data.at(-1).x")
+    assert ring == [walks_front.points[1].power]
     page.set_viewport_size({"width": 375, "height": 700})
     page.wait_for_function("document.documentElement.scrollWidth <= 375")
 

@@ -31,7 +31,7 @@ def rescored(family, rungs):
     for fold, stretch in study.validation.parts():
         network, bins = family.network(fold), rows.bins[rungs[on], on, stretch]
         if isinstance(study, TreeStudy):
-            scores = network.log_joint(bins, on, likelihoods)
+            scores = network.log_joint(on, likelihoods)(bins)
         else:
             scores = network.lower(on, likelihoods).apply(bins.astype(np.int32)).T
         right += rows.weights[stretch] @ (scores.argmax(axis=1) == rows.class_index[stretch])

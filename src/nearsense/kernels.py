@@ -61,6 +61,11 @@ def is_uncompiled() -> bool:
 class _Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self.function, self.options = function, options
+        self.__module__ = function.__module__
+
+    def __reduce__(self) -> str:
+        """By name, as a function is."""
+        return self.function.__name__
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)

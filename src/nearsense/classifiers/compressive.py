@@ -167,7 +167,7 @@ class CompressiveClassifier(ScoringClassifier):
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        scores = self._scores(X)
+        scores = self._in_blocks(X, lambda scores: scores)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_measurements(self, measurements: ArrayLike) -> Array:
@@ -217,11 +217,5 @@ class CompressiveClassifier(ScoringClassifier):
     def _scores_are_logs(self) -> bool:
         return str(self.approach).lower() == "a" and str(self.head).lower() != "svm"
 
-    def _scores(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        signals = validate_data(self, X, reset=False, dtype=FLOATS, ensure_all_finite=False)
-        with np.errstate(invalid="ignore"):
-            measurements = self.measuring_.project(signals)
-        if not np.isfinite(measurements).all():
-            raise InputError("X holds infinity. Use NaN for a missing sample.")
-        return self.measuring_.scores(measurements)
+    def _scores(self, readings: Floats) -> Floats:
+        return self.measuring_.scores(self.measuring_.project(readings))

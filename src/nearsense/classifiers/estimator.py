@@ -1,20 +1,23 @@
 """What our scikit-learn classifiers have in common."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.dataset import channel_names
 from nearsense.data.order import indexed
 from nearsense.errors import InputError
+from nearsense.threads import over_shares
 
 FLOATS = [np.float64, np.float32]
 READINGS: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
@@ -39,19 +42,35 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def predict(self, X: ArrayLike) -> Array:
-        scores = self._scores(X)
-        return self.classes_[scores.argmax(axis=1)]
+        best = self._in_blocks(X, lambda scores: scores.argmax(axis=1))
+        return self.classes_[best]
 
     @available_if(lambda self: self._scores_are_logs())
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        return log_softmax(self._scores(X), axis=1)
+        return self._in_blocks(X, lambda scores: log_softmax(scores, axis=1))
 
     @available_if(lambda self: self._scores_are_logs())
     def predict_proba(self, X: ArrayLike) -> Floats:
-        return np.exp(self.predict_log_proba(X))
+        return self._in_blocks(X, lambda scores: softmax(scores, axis=1))
 
-    def _scores(self, X: ArrayLike) -> Floats:
+    def _scores(self, readings: Floats) -> Floats:
+        """Of shape (rows, classes), for a block of checked rows."""
         raise NotImplementedError
+
+    def _in_blocks(self, X: ArrayLike, of_scores: Callable[[Floats], Array]) -> Array:
+        """Blocks stay in the processor's cache, and share out over the cores."""
+        check_is_fitted(self, "classes_")
+        readings = validate_data(self, X, reset=False, dtype=FLOATS, ensure_all_finite=False)
+        size, found = min(max(2**17 // readings.shape[1], 128), 2048), {}
+
+        def score_blocks(starts: range) -> None:
+            for start in starts:
+                if np.isinf(block := readings[start : start + size]).any():
+                    raise InputError("X holds infinity. Use NaN for a missing reading.")
+                found[start] = of_scores(self._scores(block))
+
+        over_shares(score_blocks, range(0, len(readings), size))
+        return np.concatenate([found[start] for start in sorted(found)])
 
     def _scores_are_logs(self) -> bool:
         return True

@@ -26,7 +26,9 @@ class Layer:
     bias: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        return rows @ self.weights.T + self.bias
+        sums = rows @ self.weights.T
+        sums += self.bias
+        return sums
 
     def reading(self, step: Floats | float, zero: Floats) -> Self:
         """The same layer for inputs `u` such that its own are `zero + step × u`."""
@@ -48,7 +50,8 @@ class Layers:
 
     def scores(self, rows: Floats) -> Floats:
         for layer in self.layers[:-1]:
-            rows = np.maximum(layer(rows), 0)
+            rows = layer(rows)
+            np.maximum(rows, 0, out=rows)
         return self.layers[-1](rows)
 
     def reading(self, step: Floats | float, zero: Floats) -> Self:

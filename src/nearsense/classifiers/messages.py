@@ -35,11 +35,11 @@ class Forest:
         evidence[-1] = 1  # source −1 is no observation
         return cls(parents, chances.astype(dtype, copy=False), np.maximum(evidence, floor), floor)
 
-    def log_likelihoods(self, sources: Ints, bins: Ints) -> Floats:
-        """`log P(readings | class)`, of shape (rows, classes), given `bins[source, row]`."""
-        rows, classes = np.arange(bins.shape[1]), range(self.chances.shape[1])
-        no_swaps = sources[:0]
-        return np.column_stack([self.swapped(sources, no_swaps, bins, rows, c)[0] for c in classes])
+    def log_joint(self, sources: Ints, log_priors: Floats, bins: Ints) -> Floats:
+        """`log P(readings, class)`, of shape (rows, classes), given `bins[source, row]`."""
+        rows, no_swaps = np.arange(bins.shape[1]), sources[:0]
+        logs = [self.swapped(sources, no_swaps, bins, rows, c)[0] for c in range(len(log_priors))]
+        return np.column_stack(logs) + log_priors
 
     def swapped(self, sources: Ints, others: Ints, bins: Ints, rows: Ints, label: int) -> Floats:
         """One class's log-likelihoods with each node in turn observed by its other source.

@@ -1,6 +1,8 @@
 """Naive Bayes with a noisy node under each channel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -35,12 +37,9 @@ class NaiveBayes:
         weights = np.maximum(np.sign(rows) if balanced else rows, 1e-200)
         return cls(priors=weights / weights.sum(), chances=chances)
 
-    def log_joint(self, bins: Ints, on: Ints, likelihoods: Floats) -> Floats:
-        """`log P(readings, class)`, of shape (rows, classes), given the bins of `on` channels."""
-        total = np.tile(np.log(self.priors), (bins.shape[1], 1))
-        for table, read in zip(self._log_tables(on, likelihoods), bins, strict=True):
-            total += table[read]
-        return total
+    def log_joint(self, on: Ints, likelihoods: Floats) -> Callable[[Ints], Floats]:
+        """From the bins of the `on` channels to `log P(readings, class)`, as (rows, classes)."""
+        return partial(summed_rows, self._log_tables(on, likelihoods), np.log(self.priors))
 
     def integer_tables(self, on: Ints, likelihoods: Floats) -> Ints:
         logs = self._log_tables(on, likelihoods)
@@ -68,3 +67,17 @@ def count_bins(
         for row in range(len(class_index)):
             counts[part[row], channel, bins[channel, row], class_index[row]] += 1
     return counts
+
+
+@kernel
+def summed_rows(tables: Floats, bias: Floats, bins: Ints) -> Floats:
+    """`bias + Σ tables[i, bins[i, row]]`, of shape (rows, classes)."""
+    sums = np.empty((bins.shape[1], len(bias)))
+    for row in range(len(sums)):
+        for label in range(len(bias)):
+            sums[row, label] = bias[label]
+        for index in range(len(bins)):
+            read = bins[index, row]
+            for label in range(len(bias)):
+                sums[row, label] += tables[index, read, label]
+    return sums

@@ -106,7 +106,5 @@ class NoiseTunedClassifier(ScoringClassifier):
         check_is_fitted(self)
         return self.trained_.lower(self._channels, self.classes_)
 
-    def _scores(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        bins = self.trained_.binning.bins_of(validate_data(self, X, reset=False, **READINGS))
-        return self.trained_.scores(bins[self.trained_.on])
+    def _scores(self, readings: Floats) -> Floats:
+        return self.trained_.scores(self.trained_.binning.bins_of(readings)[self.trained_.on])

@@ -86,6 +86,7 @@ class NoisyBayesClassifier(ScoringClassifier):
             )
         self.on_ = np.flatnonzero(np.isfinite(levels))
         self.likelihoods_ = self.binning_.likelihoods(self.on_, levels[self.on_])
+        self._log_joint = self.network_.log_joint(self.on_, self.likelihoods_)
         return self
 
     def to_model(self) -> Model:
@@ -96,10 +97,8 @@ class NoisyBayesClassifier(ScoringClassifier):
         last = self.network_.lower(self.on_, self.likelihoods_)
         return self.binning_.model(self._channels, self.on_, self.classes_, [last])
 
-    def _scores(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        bins = self.binning_.bins_of(validate_data(self, X, reset=False, **READINGS))
-        return self.network_.log_joint(bins[self.on_], self.on_, self.likelihoods_)
+    def _scores(self, readings: Floats) -> Floats:
+        return self._log_joint(self.binning_.bins_of(readings)[self.on_])
 
     def _checked_parameters(self) -> tuple[Floats, Array]:
         if isinstance(self.network, str):
@@ -111,7 +110,7 @@ class NoisyBayesClassifier(ScoringClassifier):
         if not all(isinstance(level, Real) and float(level) >= 0 for level in levels):
             raise InputError("levels must be 0 or more, or None for a channel that is off.")
         adc_bits = self._per_channel("adc_bits")
-        for bits in adc_bits:
+        for bits in dict.fromkeys(adc_bits):
             check_scalar(bits, "adc_bits", Integral, min_val=1, max_val=16)
         return np.array(levels, float), np.array(adc_bits, np.int64)
 

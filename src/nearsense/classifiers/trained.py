@@ -8,6 +8,7 @@ import numpy as np
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.classifiers.binning import Binning
 from nearsense.classifiers.layers import Inputs, Layers, lower_layers
+from nearsense.classifiers.naive import summed_rows
 from nearsense.classifiers.sizing import FEATURES_PER_CHANNEL, Shape
 from nearsense.hardware.ladder import OFF, Ladders
 from nearsense.model.lookup import Lookup
@@ -48,10 +49,9 @@ class TrainedTables:
     def scores(self, bins: Ints) -> Floats:
         """Of shape (rows, classes), for the bins (inputs, rows) of the channels that are on."""
         if self.head is None:
-            return np.asarray(
-                sum(table[read] for table, read in zip(self.tables, bins, strict=True))
-            )
-        features = self.tables[np.arange(len(bins)), bins.T]
+            return summed_rows(self.tables, np.zeros(self.tables.shape[2]), bins)
+        inputs, size, width = self.tables.shape
+        features = self.tables.reshape(-1, width).take(bins.T + size * np.arange(inputs), axis=0)
         return self.head.scores(features.reshape(len(features), -1))
 
     def lower(self, channels: Sequence[str], classes: Array) -> Model:

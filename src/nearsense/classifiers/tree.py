@@ -1,6 +1,8 @@
 """A tree-augmented network with a noisy node under each channel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -59,11 +61,11 @@ class TreeBayes:
             chances=chances,
         )
 
-    def log_joint(self, bins: Ints, on: Ints, likelihoods: Floats) -> Floats:
-        """`log P(readings, class)`, of shape (rows, classes), given the bins of `on` channels."""
+    def log_joint(self, on: Ints, likelihoods: Floats) -> Callable[[Ints], Floats]:
+        """From the bins of the `on` channels to `log P(readings, class)`, as (rows, classes)."""
         parents, sources, chances = self.observed_part(on)
         forest = Forest.of(parents, chances, likelihoods, np.float64)
-        return np.log(self.priors) + forest.log_likelihoods(sources, bins)
+        return partial(forest.log_joint, sources, np.log(self.priors))
 
     def lower(self, on: Ints, likelihoods: Floats) -> SumProduct:
         parents, sources, chances = self.observed_part(on)

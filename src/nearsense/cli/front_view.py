@@ -9,10 +9,10 @@ from nearsense.errors import rounded_up
 from nearsense.search.choice import best_within
 from nearsense.search.describing import (
     BASELINE_TITLES,
-    battery_of,
     events_of,
     interval,
     percent,
+    saving_of,
     summary,
 )
 from nearsense.search.front import Front
@@ -47,7 +47,7 @@ def show_front(front: Front, folder: Path, data: str) -> None:
     say(front.split.description)
     say()
     say(f"Recommended: {summary(front, best)}")
-    for line in filter(None, (battery_of(front, best), events_of(best))):
+    for line in filter(None, (saving_of(front, best), events_of(best))):
         say(line)
     if front.options.get("background") and best.recall:
         say(
@@ -88,7 +88,9 @@ def _cells(front: Front, point: Point) -> dict[str, object]:
     cells["95 %"] = interval(point.test_interval)
     if point.events and point.events.false_alarms_per_hour is not None:
         cells["alarms/h"] = f"{point.events.false_alarms_per_hour:.3g}"
-    for name in [name for name in BASELINE_TITLES if name in front.baselines][:2]:
+    for name in [name for name in BASELINE_TITLES if name in front.baselines and not point.mode][
+        :2
+    ]:
         rival = best_within(front.baselines[name], point.power)
         cells[BASELINE_TITLES[name]] = percent(rival.test_accuracy) if rival else "-"
     return cells

@@ -1,5 +1,7 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -110,3 +112,24 @@ def whole_numbers(name: str, texts: list[str] | None) -> list[int] | None:
     if not all(item.isdecimal() for item in items):
         raise InputError(f"{name} {' '.join(texts or ())}: give whole numbers, such as 8,16.")
     return list(map(int, items)) or None
+
+
+Command = Callable[..., None]
+
+
+def and_those_of(shared: Command) -> Callable[[Command], Command]:
+    """Give a command, by its `**` parameter, those that `shared` takes by name."""
+
+    def extend(command: Command) -> Command:
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for function in (command, shared)
+            for each in inspect.signature(function).parameters.values()
+            if each.kind not in (each.POSITIONAL_ONLY, each.VAR_KEYWORD)
+        ]
+        parameters.sort(key=lambda each: each.default is not each.empty)
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return extend

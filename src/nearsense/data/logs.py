@@ -46,24 +46,9 @@ def joined(
 ) -> Table:
     """Add what the paths say: `file`, `folder`, `name` and, where clear, `label` and `subject`."""
     first, index = tables[0], np.repeat(np.arange(len(tables)), [len(t.lines) for t in tables])
-    parts = _parts(paths)
-    added: dict[str, list[str]] = {"file": [path.as_posix() for path in paths], **parts}
-    label, other = (
-        ("", None) if roles.named_like(roles.LABEL_NAMES, first.names) else _class_part(parts)
-    )
-    if all(path.name in labels for path in paths):
-        added["label"] = [labels[path.name] for path in paths]
-    elif label is not None and label in parts:
-        added["label"] = parts[label]
-    elif label is not None and not roles.named_like(roles.LABEL_NAMES, first.names):
-        added["label"] = [PurePath(source).name] * len(paths)
-    subjects = [SUBJECT.search(path.as_posix()) for path in paths]
-    if not roles.named_like(roles.GROUP_NAMES, first.names):
-        if all(subjects) and not all(map(SUBJECT.fullmatch, added.get("label", [""]))):
-            added["subject"] = [f"{m[1].lower()}{int(m[2])}" for m in filter(None, subjects)]
-        elif other and label:
-            added["subject"] = parts[other]
+    added = _from_paths(source, paths, labels, first.names)
     added = {name: values for name, values in added.items() if not first.columns.spelt(name)}
+
     frames = [_aligned(table, first) for table in tables]
     cells = pl.concat(frames, how="vertical_relaxed").with_columns(
         pl.Series(str(place), values).gather(index)
@@ -86,6 +71,27 @@ def joined(
         ends_abruptly=False,
         notes=tuple(notes),
     )
+
+
+def _from_paths(
+    source: str, paths: Sequence[PurePath], labels: dict[str, str], columns: Sequence[str]
+) -> dict[str, list[str]]:
+    """A value for each file. The files' own `columns` may already have the label or the group."""
+    parts, crossing = _parts(paths), None
+    added = {"file": [path.as_posix() for path in paths], **parts}
+    if not roles.named_like(roles.LABEL_NAMES, columns):
+        part, crossing = _class_part(parts)
+        if part is not None:
+            added["label"] = parts.get(part, [PurePath(source).name] * len(paths))
+    if all(path.name in labels for path in paths):
+        added["label"] = [labels[path.name] for path in paths]
+    subjects = [SUBJECT.search(path.as_posix()) for path in paths]
+    if not roles.named_like(roles.GROUP_NAMES, columns):
+        if all(subjects) and not all(map(SUBJECT.fullmatch, added.get("label", [""]))):
+            added["subject"] = [f"{m[1].lower()}{int(m[2])}" for m in filter(None, subjects)]
+        elif crossing:
+            added["subject"] = parts[crossing]
+    return added
 
 
 def _aligned(table: Table, first: Table) -> pl.DataFrame:
@@ -133,7 +139,10 @@ def _are_crossed(one: list[str], other: list[str]) -> bool:
 
 
 def _class_part(parts: dict[str, list[str]]) -> tuple[str | None, str | None]:
-    """The part that is the class, None if two could be; and any that cuts across it."""
+    """The part that is the class, and any that cuts across it.
+
+    The first is None if two could be, and empty if all files are of the folder's own class.
+    """
     varying = [key for key, own in parts.items() if len(set(own)) > 1]
     likely = [key for key in varying if not all(map(NO_CLASS.fullmatch, parts[key]))]
     usual = [key for key in likely if any(map(USUAL_CLASSES.search, parts[key]))]

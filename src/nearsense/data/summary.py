@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearsense.arrays import extremes
 from nearsense.data.dataset import GROUPS_TO_TEST, Dataset
 from nearsense.data.loading import load
 from nearsense.data.opening import Source
@@ -39,7 +40,7 @@ class Summary:
 def inspect(data: Source) -> Summary:
     """Summarise a dataset, or anything that `load` reads."""
     dataset = load(data)
-    lows, highs = np.fmin.reduce(dataset.X, axis=0), np.fmax.reduce(dataset.X, axis=0)
+    lows, highs = extremes(dataset.X)
     missing = np.isnan(dataset.X).sum(axis=0)
     channels = [
         ChannelSummary(
@@ -100,9 +101,8 @@ def suspect_channels(dataset: Dataset) -> list[str]:
     )
     # A channel that rests on one value, such as a pixel at the edge, has no usual range.
     is_busy = np.count_nonzero(np.diff(sample, axis=0) > 0, axis=0) > np.maximum(present / 10, 20)
-    is_glitched = is_busy & (
-        np.fmax.reduce(X, axis=0) - np.fmin.reduce(X, axis=0) > 30 * (high - low)
-    )
+    least, greatest = extremes(X)
+    is_glitched = is_busy & (greatest - least > 30 * (high - low))
     is_label = [copies_label(values, dataset.class_index) for values in X.T]
     return _worded(
         {

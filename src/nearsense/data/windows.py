@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints, Mask
+from nearsense.arrays import Floats, Ints, Mask, extremes
 from nearsense.data.dataset import RATES_AGREE_WITHIN, Dataset, Timing, Windowing
 from nearsense.data.limits import MAX_WINDOW_SAMPLES, check_bytes
 from nearsense.errors import InputError, listed
@@ -132,7 +132,7 @@ def window_starts(is_first: Mask, windowing: Windowing) -> Ints:
 
 def windows_at(source: str, X: Floats, order: Ints, starts: Ints, size: int) -> Floats:
     """In single precision, unless that would blur a small range far from zero."""
-    low, high = np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
+    low, high = extremes(X)
     is_far = np.any((np.abs(low) > 100 * (high - low)) & (high > low))
     dtype = np.dtype(X.dtype if is_far else np.float32)
     check_bytes(f"{source}, cut at this --hop", len(starts) * size * X.shape[1] * dtype.itemsize)

@@ -1,5 +1,6 @@
 """What a microcontroller draws to read a sensor and decide, and how long a battery lasts."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,25 +22,23 @@ class McuSection(Section):
     wake_us: Amount
     flash_kb: Positive
     ram_kb: Positive
+    published: bool = True
     cycles_per_instruction: Positive = 1.4
     cycles_per_wake: Amount = 300
     cycles_per_byte: Amount = 32
 
-    def busy_share(
+    def current_ua(
         self, instructions_per_s: float, wakes_per_s: float, bytes_per_s: float
     ) -> float:
+        """Infinite if it cannot keep up."""
         cycles_per_s = (
             instructions_per_s * self.cycles_per_instruction
             + wakes_per_s * (self.cycles_per_wake + self.wake_us * self.clock_mhz)
             + bytes_per_s * self.cycles_per_byte
         )
-        return cycles_per_s / (1e6 * self.clock_mhz)
-
-    def current_ua(
-        self, instructions_per_s: float, wakes_per_s: float, bytes_per_s: float
-    ) -> float:
-        busy = self.busy_share(instructions_per_s, wakes_per_s, bytes_per_s)
-        return self.sleep_ua + busy * self.clock_mhz * self.run_ua_per_mhz
+        needed_mhz = cycles_per_s / 1e6
+        is_in_time = needed_mhz <= self.clock_mhz
+        return self.sleep_ua + needed_mhz * self.run_ua_per_mhz if is_in_time else math.inf
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from nearsense.arrays import Floats, Ints
+from nearsense.arrays import Floats, Ints, extremes
 from nearsense.kernels import across, row_kernel, where
 from nearsense.model.record import INT16, Float64s, Int16s, Record, require
 
@@ -61,7 +61,7 @@ def power_of_two_step(reach: Floats) -> Floats:
 
 def channel_ranges(X: Floats) -> tuple[Floats, Floats]:
     """Each channel's least and greatest reading; 0 if it has none."""
-    low, high = np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
+    low, high = extremes(X)
     return np.nan_to_num(low).astype(np.float64), np.nan_to_num(high).astype(np.float64)
 
 

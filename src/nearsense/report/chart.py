@@ -10,6 +10,7 @@ from nearsense.search.front import Front
 from nearsense.search.points import Deciding, Rated
 
 COLOURS = ("#1f5fbf", "#c2410c", "#15803d", "#7e22ce", "#a16207", "#0e7490", "#be185d")
+TICK_DIGITS = ((0.8, (1, 1.5, 2, 3, 5, 7)), (2, (1, 2, 5)), (3, (1, 3)), (math.inf, (1,)))
 DASHES = {"paper": "dash", "on_off": "dashdot"}
 
 
@@ -29,7 +30,8 @@ def chart(fronts: Mapping[str, Front], is_named: bool = False) -> dict[str, Any]
         for key, series in front.baselines.items() if len(fronts) == 1 else ():
             title, dash = html.escape(BASELINE_TITLES.get(key, key)), DASHES.get(key, "dot")
             line = {"color": "#8a8f98", "dash": dash, "width": 1.5}
-            traces.append(_trace(title, series) | {"mode": "lines", "line": line})
+            mode = "lines" if len(series) > 4 else "lines+markers"
+            traces.append(_trace(title, series) | {"mode": mode, "line": line})
         sizes = [13 if point.id == front.recommended_id else 8 for point in front.points]
         points = _choosable(f"{prefix}fixed settings", name, front.points, colour)
         traces.append(
@@ -67,15 +69,7 @@ def _ticks(powers: Sequence[float]) -> dict[str, Any]:
     decades = math.log10(max(powers) / min(powers))
     if decades < 0.3:
         return {}
-    digits = (
-        range(1, 10)
-        if decades < 0.7
-        else (1, 2, 5)
-        if decades < 2
-        else (1, 3)
-        if decades < 3
-        else (1,)
-    )
+    digits = next(digits for most, digits in TICK_DIGITS if decades < most)
     values = [digit * 10.0**power for power in range(-12, 7) for digit in digits]
     return {"tickvals": values, "ticktext": [f"{v:g}".replace("e-0", "e-") for v in values]}
 

@@ -4,9 +4,9 @@ import itertools
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from nearsense.model.memory import Size
 from nearsense.search.candidate import POINTS, Candidate, Series, Task, rate
 from nearsense.search.choice import unaffordable
 from nearsense.search.front import Front
-from nearsense.search.protocol import Picks, Search, build_front, plan_for
+from nearsense.search.protocol import Picks, Search, Wanted, build_front, plan_for
 from nearsense.search.request import Request
 from nearsense.search.retargeting import SavedSignalModel
 from nearsense.search.simulation import Design, Device
@@ -138,23 +138,26 @@ def compress(
     front = build_front(plan, search, options | recipe.memory.options, pricing.unit)
     if recipe.approach == "a":
         return front
-    assert search.final is not None
+    assert search.fitter is not None
+    by_key = {(len(each.sensing.matrix), each.impairments.bits): each for each in settings}
     penalties = {
-        point.id: search.final.penalty(each.sensing, each.impairments)
-        for point, each in zip(front.points, search.chosen, strict=True)
+        point.id: search.fitter.penalty(*by_key[point.measurements or 0, point.bits])
+        for point in front.points
     }
-    saved = SavedSignalModel.of(search.final, penalties, sensors[0], pricing)
+    saved = SavedSignalModel.of(search.fitter, penalties, sensors[0], pricing)
     return front.with_signal_model(saved.model_dump_json().encode())
 
 
-@dataclass(frozen=True, eq=False)
-class Setting:
+class Setting(NamedTuple):
     sensing: Sensing
     impairments: Impairments
 
 
 class CompressSearch(Search):
-    """Every setting that was asked for becomes a point, so there is nothing to search among."""
+    """Every setting that was asked for becomes a point, so there is nothing to search among.
+
+    Once it has run, `fitter` is that of all training rows, from which `retarget` works.
+    """
 
     def __init__(
         self,
@@ -170,22 +173,17 @@ class CompressSearch(Search):
         most = max(request.budgets, default=np.inf)
         if min(request.budgets, default=np.inf) < (least := self._power(priced[0][0])):
             raise unaffordable(min(request.budgets), least)
-        self.wanted = [pair for pair in priced if self._power(pair[0]) <= most]
-        self.final: Fitter | None = None
-
-    @property
-    def chosen(self) -> list[Setting]:
-        return [setting for setting, _ in self.wanted]
+        self.affordable = [pair for pair in priced if self._power(pair[0]) <= most]
+        self.fitter: Fitter | None = None
 
     def run(self, task: Task) -> Series:
         request, training = self.request, task.training
         validation = Validation.of(training, request.metric, request.seed, MOST_VALIDATION_ROWS)
         validation = validation.first_steady_folds(training)
-        designs, self.final = self._designs(task, validation)
+        designs, self.fitter = self._designs(task, range(len(self.affordable)), validation)
         candidates = rate({POINTS: designs}, task, validation, request.seed)[POINTS]
-        asked = request.asked_of(fitting := self._fitting(candidates)) or fitting
-        self.wanted = [self.wanted[candidates.index(candidate)] for candidate in asked]
-        return {POINTS: asked}
+        fitting = self._fitting(candidates)
+        return {POINTS: request.asked_of(fitting) or fitting}
 
     def _fitting(self, candidates: list[Candidate]) -> list[Candidate]:
         memory, models = self.recipe.memory, [candidate.design.model for candidate in candidates]
@@ -198,10 +196,16 @@ class CompressSearch(Search):
             )
         return sorted(itertools.compress(candidates, fits), key=lambda candidate: candidate.power)
 
-    def counterparts(self, task: Task, wanted: Sequence[Any], policies: Sequence[float]) -> Picks:
-        return Picks(self._designs(task, None)[0])
+    def counterparts(
+        self, task: Task, wanted: Sequence[Wanted], policies: Sequence[float]
+    ) -> Picks:
+        return Picks(self._designs(task, [each.twin_key for each in wanted], None)[0])
 
-    def _designs(self, task: Task, validation: Validation | None) -> tuple[list[Design], Fitter]:
+    def _designs(
+        self, task: Task, places: Sequence[Any], validation: Validation | None
+    ) -> tuple[list[Design], Fitter]:
+        """For some `places` in `affordable`."""
+        settings = list(dict.fromkeys(self.affordable[place][0] for place in places))
         training = task.training
         windowing, smoothing = training.windowing, self.request.smoothing
         framing = (
@@ -227,7 +231,7 @@ class CompressSearch(Search):
                 fitters[fold] = fitter(training.rows(validation.without(fold)), validation.effort)
         if self.recipe.approach != "a":
             task.report("Training on whole signals")
-        is_learned = self.chosen[0].sensing.kind == LEARNED
+        is_learned = settings[0].sensing.kind == LEARNED
         in_parallel(lambda each: each.prepare(is_learned), fitters.values(), task.jobs)
 
         report = task.report
@@ -238,13 +242,15 @@ class CompressSearch(Search):
                 report(f"Training for {len(setting.sensing.matrix)} measurements")
             return fitters[fold].fit(setting.sensing, setting.impairments)
 
-        keys = list(itertools.product(dict.fromkeys(self.chosen), fitters))
+        keys = list(itertools.product(settings, fitters))
         fitted = dict(zip(keys, long_jobs(fit, keys, task.jobs), strict=True))
 
         if validation:
             fitted[keys[0]].check_scales(training.recorded.channels)
 
-        def design(setting: Setting, width: int | None) -> Design:
+        def design(place: int) -> Design:
+            setting, width = self.affordable[place]
+
             @cache
             def build(fold: int | None) -> Device:
                 measuring = fitted[setting, fold]
@@ -258,9 +264,9 @@ class CompressSearch(Search):
             )
             is_linear = self.recipe.head == "mlp" and fitted[setting, None].samples is None
             figures["classifier"] = "softmax" if is_linear else self.recipe.head
-            return Design(power=figures.pop("power"), setting=figures, build=build)
+            return Design(power=figures.pop("power"), setting=figures, build=build, twin_key=place)
 
-        return [design(*pair) for pair in self.wanted], fitters[None]
+        return list(map(design, places)), fitters[None]
 
     def _power(self, setting: Setting) -> float:
         """At least: how many entries a learned matrix will have is not yet known."""

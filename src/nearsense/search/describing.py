@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING
 
 from nearsense.errors import rounded_up
 from nearsense.firmware.facts import Facts
+from nearsense.search.choice import recommend
 
 if TYPE_CHECKING:
     from nearsense.search.front import Front
     from nearsense.search.points import Deciding, Point, Policy
 
-BASELINE_TITLES = {"paper": "paper", "uniform": "one level", "on_off": "on/off"}
+BASELINE_TITLES = {
+    "paper": "paper",
+    "uniform": "one level",
+    "on_off": "on/off",
+    "full_rate": "full rate, always awake",
+}
 POWER_UNITS = {"uW": "µW", "uA": "µA"}
 
 
@@ -53,14 +59,17 @@ def source_of(front: "Front") -> str:
 
 
 def saving_of(front: "Front", point: "Point") -> str:
-    """Empty where the relative power says it already."""
-    best = front.points[-1]
-    if front.power_unit == "relative" or best.power < 1.1 * point.power:
-        return battery_of(front, point)
-    times = best.power / point.power
-    return (
-        f"{battery_of(front, point)} The dearest point takes {times:.2g} times the power.".strip()
+    """Against the usual way to run a part, or else the dearest point. Relative power says it."""
+    if front.power_unit == "relative":
+        return ""
+    usual = front.baselines.get("full_rate")
+    rival = recommend(usual) if usual else front.points[-1]
+    who = "Sensing at the full rate" if usual else "The dearest point"
+    saving = (
+        f" {who} takes {rival.power / point.power:.2g} times the power, for "
+        f"{percent(rival.test_accuracy)} %."
     )
+    return (battery_of(front, point) + saving * (rival.power >= 1.1 * point.power)).strip()
 
 
 def duration(days: float) -> str:

@@ -214,7 +214,7 @@ class PartSpace:
             "sensor_ua": sensor_ua,
             "mcu_ua": mcu_ua,
             "battery_days": self.battery.days(sensor_ua + mcu_ua),
-            "estimated": any(each["derived"] for each in sensors),
+            "estimated": any(each["derived"] for each in sensors) or not self.mcu.published,
             "sensors": sensors,
         }
 

@@ -221,7 +221,10 @@ def _test(
 
     def test_fold(fold: int) -> tuple[Ints, Any]:
         log.info("Cross-validating: fold %d of %d", fold + 1, plan.split.folds)
-        task = Task(training=plan.training.rows(fold_of_row != fold), jobs=1, report=log.debug)
+        # The folds of the last round share out the cores that no other fold will need.
+        at_once = min(len(rows) - fold // request.jobs * request.jobs, request.jobs)
+        jobs = 1 if request.scheduler else -(-request.jobs // at_once)
+        task = Task(training=plan.training.rows(fold_of_row != fold), jobs=jobs, report=log.debug)
         picks = search.counterparts(task, wanted, powers)
         return tried(picks, task, rows[fold], request.seed, Stream.TEST, fold)
 

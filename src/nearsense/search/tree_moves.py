@@ -65,6 +65,6 @@ class TreeMoves:
 def _contenders(forest: Forest, sources: Ints, bins: Ints, truth: Ints, log_priors: Floats) -> Mask:
     if len(log_priors) <= RIVALS + 2:  # ranking would cost more than it saves
         return np.ones((len(truth), len(log_priors)), bool)
-    logs = forest.log_likelihoods(sources, bins) + log_priors
+    logs = forest.log_joint(sources, log_priors, bins)
     logs[np.arange(len(truth)), truth] = np.inf
     return logs >= np.sort(logs, axis=1)[:, -RIVALS - 1, None]

@@ -47,12 +47,20 @@ class WindowSearch(Search):
         request, data = self.request, task.training
         validation = Validation.of(data, request.metric, request.seed, MOST_VALIDATION_ROWS)
         validation = validation.first_steady_folds(data)
-        settings = self._shortlist(task)
+        ranked = self._ranked(task)
+        usual = self._full_rate(ranked)
+        settings = list(dict.fromkeys([*usual, *self._shortlist(ranked)]))
         task.report(f"Choosing features and training for {len(settings)} settings")
         found = long_jobs(lambda each: self._designs(each, task, validation), settings, task.jobs)
         if not (designs := list(chain(*found))):
             raise self.memory.too_small("A model with one window of samples")
-        return rate({POINTS: designs}, task, validation, request.seed)
+        if not (designs := [design for design in designs if design.power < np.inf]):
+            raise InputError(
+                "The microcontroller is too slow for any model at this pace. Lengthen --hop, or "
+                "raise clock_mhz in its file."
+            )
+        baselines = {"full_rate": [d for d in found[0] if d in designs]} if usual else {}
+        return rate({POINTS: designs} | baselines, task, validation, request.seed)
 
     def policy_figures(self, power: float) -> dict[str, Any]:
         if not isinstance(self.space, PartSpace):
@@ -60,7 +68,7 @@ class WindowSearch(Search):
         # No datasheet prints the cost of changing modes.
         return {"battery_days": self.space.battery.days(power), "estimated": True}
 
-    def _shortlist(self, task: Task) -> list[Sensed]:
+    def _ranked(self, task: Task) -> list[_Ranked]:
         request, data = self.request, task.training
         most = min(QUICK_WINDOWS, max(QUICK_CELLS // len(data.channels), 500))
         some = Validation.of(data, request.metric, request.seed, most)
@@ -75,10 +83,18 @@ class WindowSearch(Search):
         if not (settings := self.space.explore(data.X, score)):
             raise InputError(f"{data.source}: every channel is constant. Check --channels.")
         scores = in_parallel(score, settings, task.jobs)
-        ranked = [_Ranked(s, s.rough_power, each) for s, each in zip(settings, scores, strict=True)]
-        most_power = max(request.budgets, default=np.inf) * (
-            2 if self.space.prices_computing else 1
-        )
+        return [_Ranked(s, s.rough_power, each) for s, each in zip(settings, scores, strict=True)]
+
+    def _full_rate(self, ranked: Sequence[_Ranked]) -> list[Sensed]:
+        """A real part as it is usually run: the cheapest setting that reads the most."""
+        if not self.space.prices_computing or self.request.budgets:
+            return []
+        fullest = max(ranked, key=lambda each: (each.sensed.front_end.noise_sources, -each.power))
+        return [fullest.sensed]
+
+    def _shortlist(self, ranked: Sequence[_Ranked]) -> list[Sensed]:
+        most_power = max(self.request.budgets, default=np.inf)
+        most_power *= 2 if self.space.prices_computing else 1
         front = pareto(ranked)
         front = [each for each in front if each.power <= most_power] or front[:1]
         while len(front) > MOST_SETTINGS:
