@@ -127,6 +127,7 @@ def test_learned_patterns_beat_random_ones(head):
     assert learned.data_bytes <= 32_000
 
 
+# At 3 dB the gain is a point, which is no more than the luck of one seed.
 @pytest.mark.parametrize("fault", [{"snr_db": -3}, {"bits": 1}, {"flip_rate": 0.1}])
 def test_patterns_that_expect_a_fault_bear_it_better(fault):
     blind = CompressiveClassifier(12, head="softmax", random_state=0).fit(TRAIN.X, TRAIN.y)
@@ -161,3 +162,12 @@ def test_learned_sensing_in_mixed_units_lowers_faithfully():
 def test_misuse_is_named(act, message):
     with pytest.raises(InputError, match=message):
         act()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_learned_sensing_keeps_a_large_channel_and_a_tiny_one(seed):
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=800)
+    X = (4 * np.c_[y % 2, y // 2, 0 * y, 0 * y] + rng.normal(size=(800, 4))) * [100, 0.01, 1, 5]
+    classifier = CompressiveClassifier(2, bits=4, max_flash="2kB", random_state=seed)
+    assert classifier.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9

@@ -59,6 +59,19 @@ def fit_lda(moments: Moments, target: Floats, balanced: bool) -> Layer:
     return Layer(solved.T, bias)
 
 
+def most_telling(moments: Moments, count: int) -> list[int]:
+    """Up to `count` channels, each of which parts the classes best given those before it."""
+    variances = np.diag(moments.total)
+    ridge = np.diag(0.01 * variances + (variances == 0))
+    within, total, chosen = moments.within + ridge, moments.total + ridge, list[int]()
+    left = np.flatnonzero(variances > 0).tolist() or [0]
+    while left and len(chosen) < count:
+        chosen.append(best := left.pop(np.argmax(total[left, left] / within[left, left])))
+        for matrix in (within, total):
+            matrix -= np.outer(matrix[best], matrix[best] / matrix[best, best])
+    return chosen
+
+
 def shrunk_covariance(moments: Moments, target: Floats, least_share: float = 1e-9) -> Floats:
     kept, added = shrinkage(moments, target, least_share)
     return kept * moments.within + added * target

@@ -7,10 +7,11 @@ import numpy as np
 
 from nearsense.arrays import Floats
 from nearsense.classifiers.layers import Layers
+from nearsense.classifiers.lda import Moments, most_telling
 from nearsense.classifiers.signals import Signals
 from nearsense.hardware.compressive import Impairments
 from nearsense.hardware.sensing import LEARNED, Sensing
-from nearsense.training.batches import Examples
+from nearsense.training.batches import BATCH_ROWS, Examples
 from nearsense.training.descent import Schedule, descend
 from nearsense.training.network import Network
 from nearsense.training.patterns import Patterns
@@ -24,6 +25,7 @@ LINEAR = Schedule(steps=24_000, rate=0.015, decay=0.0, smoothing=0.0)
 HARDENING = (0.5, 0.85)
 FIXED_FROM = 0.9
 FIRST_SPREAD = 0.3
+UNEVEN = 2
 LEAST_PIXELS = 256
 LEAST_NEIGHBOUR_CORRELATION = 0.6
 
@@ -40,37 +42,45 @@ def train_sensing(
     """The matrix, learned if its kind says so, and a head for its centred measurements."""
     rng, usual = np.random.default_rng(seed), HIDDEN if hidden else LINEAR
     schedule = usual.shortened(len(examples.rows), MOST_PASSES, LEAST_STEPS, effort)
-    is_learned, matrix = sensing.kind == LEARNED, sensing.matrix
-    if is_learned:
+    sample, labels = examples.sample(SAMPLE_ROWS)
+    # Entries have as far to go in a short schedule as in a long one.
+    pace = (usual.steps / schedule.steps) ** 0.5
+    # A linear head is too weak to gain from moved images.
+    varied = examples if hidden else replace(examples, image_width=0)
+
+    def train(matrix: Floats, is_learning: bool) -> tuple[Patterns, Layers]:
+        sensor = Patterns(matrix, signals.mean, sample, impairments, pace, rng)
+        network = Network([len(matrix), *hidden, examples.classes], rng)
+
+        def harden(step: int) -> None:
+            done, (start, end) = step / schedule.steps, HARDENING
+            sensor.is_learning = is_learning and done < FIXED_FROM
+            sensor.hardness = min(max((done - start) / (end - start), 0.0), 1.0)
+
+        descend(sensor, network, varied, schedule, rng, harden)
+        return sensor, Layers.of(network.layers())
+
+    def rows_right(trained: tuple[Patterns, Layers]) -> int:
+        batches = np.array_split(sample, -(-len(sample) // BATCH_ROWS))
+        read = np.vstack([trained[0].read(batch.copy(), rng) for batch in batches])
+        return int(np.sum(trained[1].scores(read).argmax(axis=1) == labels))
+
+    count, channels = sensing.matrix.shape
+    if sensing.kind != LEARNED:
+        sensor, head = train(sensing.matrix, False)
+    else:
         # A sensor adds channels up as they are, so a large one would drown the others.
         deviations = np.sqrt(signals.variances)
         usual_size = np.median(deviations[deviations > 0]) if deviations.any() else 1
         spreads = FIRST_SPREAD * usual_size / np.maximum(deviations, usual_size)
-        matrix = spreads * rng.standard_normal(matrix.shape)
-    # Entries have as far to go in a short schedule as in a long one.
-    pace = (usual.steps / schedule.steps) ** 0.5
-    sensor = Patterns(matrix, signals.mean, examples.sample(SAMPLE_ROWS)[0], impairments, pace, rng)
-    network = Network([len(matrix), *hidden, examples.classes], rng)
-
-    def harden(step: int) -> None:
-        done = step / schedule.steps
-        sensor.is_learning = is_learned and done < FIXED_FROM
-        sensor.hardness = min(max((done - HARDENING[0]) / (HARDENING[1] - HARDENING[0]), 0.0), 1.0)
-
-    # A linear head is too weak to gain from moved images.
-    descend(
-        sensor,
-        network,
-        examples if hidden else replace(examples, image_width=0),
-        schedule,
-        rng,
-        harden,
-    )
-    if is_learned:
+        sensor, head = train(spreads * rng.standard_normal((count, channels)), True)
+        # Whole entries cannot weigh such channels, and taking them one by one may do better.
+        if deviations.max() > UNEVEN * usual_size and channels < LEAST_PIXELS:
+            best = most_telling(Moments.of(sample, labels, examples.classes), count)
+            singles = train(np.eye(channels)[np.resize(best, count)], False)
+            sensor, head = max((sensor, head), singles, key=rows_right)
         sensing = Sensing(LEARNED, sensor.columns.T.astype(np.float64, order="C") + 0.0)
-    return sensing, Layers.of(network.layers()).reading(
-        1 / sensor.deviations, np.zeros(len(matrix))
-    )
+    return sensing, head.reading(1 / sensor.deviations, np.zeros(count))
 
 
 def smooth_image_width(sample: Floats, known_width: int | None) -> int:
