@@ -42,6 +42,13 @@ SAVED_AS = {
     "repeated header": CLEAN.replace("\ns1", f"\n{HEADER}\ns1", 1),
     "cut-off line": CLEAN + "s2,14",
     "cut-off label": CLEAN + "s2,1,2,3,4,3.3,r",
+    "cut-off in quotes": TABLE.to_csv(index=False, quoting=1) + '"s2","1","2","3","4","3.3","wa',
+    "cut-off exponent": TABLE[["activity", *TABLE.columns[:-1]]].to_csv(index=False)
+    + "run,s2,1,2,3,4,3.3e",
+    "cut-off line, then blank ones": CLEAN + "s2,14\n\n\n",
+    "title as wide as the data": "Device,X1,rate,100,gain,2,lab\n" + CLEAN,
+    "aligned under a title": "Log of my device on the desk\n" + TABLE.to_string(index=False),
+    "spaces before quotes": TABLE.to_csv(index=False, quoting=1).replace(",", ", "),
     "padded with zeros": CLEAN + "\0" * 99,
     "long preamble": "# setting\n" * 300 + CLEAN,
     "boot message": CLEAN.replace("\ns1", "\nBooting v2\ns1", 1),
@@ -80,6 +87,11 @@ def test_accents_and_units_survive(tmp_path, encoding):
 def test_numbers_as_spreadsheets_spell_them(tmp_path, cells, values):
     text = "a;b;label\n" + "".join(f"{cell};1;x\n" for cell in cells)
     np.testing.assert_array_equal(loaded(tmp_path, text).X[:, 0], values)
+
+
+def test_aligned_names_keep_their_units(tmp_path):
+    dataset = loaded(tmp_path, TABLE.to_string(index=False).replace("[mg]", " (mg)"))
+    assert (dataset.channels[0], dataset.units[:3]) == ("acc_x (mg)", ("mg", "mg", None))
 
 
 def test_headers_of_numbers_and_no_header(tmp_path):

@@ -238,3 +238,12 @@ def test_pauses_dropouts_and_changes_of_rate():
     )
     with pytest.raises(InputError, match="more than one rate"):
         windows(TABLE.assign(**{"time[s]": np.cumsum(np.where(turns < 900, 0.04, 0.02))}), 25)
+
+
+def test_logs_with_no_rows_are_skipped_and_named(tmp_path):
+    write_logs(table := motion(subjects=3, seconds=4), tmp_path)
+    (tmp_path / "run/log_7.csv").write_text("")
+    (tmp_path / "run/log_8.csv").write_text("acc_x[mg],acc_y[mg],acc_z[mg]\n")
+    dataset = load(tmp_path)
+    assert len(dataset) == len(table)
+    assert any("log_7.csv" in note and "log_8.csv" in note for note in dataset.notes)

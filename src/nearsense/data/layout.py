@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
+from nearsense.data.roles import LABEL_NAMES, named_like
 from nearsense.data.table import BOOLEANS, DATE_OR_TIME, MISSING_READINGS
 
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -62,13 +63,16 @@ def find_layout(lines: list[str]) -> Layout:
         Layout, separator=separator, width=width, first_number=next(iter(numeric), None)
     )
     if named:
-        # The fullest line holds the names. Of equals the first does, since units come second.
+        # The fullest line holds the names. Of equals the one with a label does, or else the first,
+        # since units come second.
         at = max(
             named,
             key=lambda i: (
                 not lines[i].startswith(COMMENT_MARKS),
                 len(rows[i]) == width,
                 len(set(above[i]) - {""}),
+                bool(named_like(LABEL_NAMES, above[i])),
+                -sum(map(_is_number, above[i])),
             ),
         )
         start = first if at + 2 == first and _is_units(rows[at + 1], full[2:]) else at + 1
@@ -123,6 +127,8 @@ def _as_header(row: list[str], width: int, data: list[list[str]]) -> list[str]:
     if row and row[0].startswith(COMMENT_MARKS):  # as NumPy's savetxt writes a header
         first = row[0].lstrip("#/% ")
         row = [first, *row[1:]] if first or len(row) == width else row[1:]
+    if len(row) > width:  # with spaces for separators, `acc (mg)` falls in two
+        row = re.sub(r"\n(?=[(\[]\S+[)\]](\n|$))", " ", "\n".join(row)).split("\n")
     if len(row) == width - 1 > 0:
         # Either the data end in a separator, or they start with row names as R writes them.
         has_trailing_separator = not any(cells[-1] for cells in data)

@@ -14,12 +14,14 @@ from nearsense.data.formats import read_file
 from nearsense.data.limits import check_bytes
 from nearsense.data.names import folded, unit_of
 from nearsense.data.table import Table
+from nearsense.data.text import NoRowsError
 from nearsense.errors import InputError, listed
 
 SUBJECT = re.compile(
     r"(?<![a-z])(s|p|u|sub|subj|subject|user|person|participant|volunteer)[ _-]?(\d+)(?![a-z\d])",
     re.IGNORECASE,
 )
+MOST_EMPTY_BYTES = 1000
 SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
 DATE = r"\d{4}[-._]?\d\d[-._]?\d\d([T_ -]\d[\d:_-]*)?"
 TAKE_WORDS = r"log|rec|recording|take|trial|rep|sample|data|file|part|session|day|batch"
@@ -36,9 +38,19 @@ USUAL_CLASSES = re.compile(
 
 def read_logs(folder: Path, files: Sequence[Path]) -> Table:
     check_bytes(folder, sum(file.stat().st_size for file in files))
-    tables = [read_file(file) for file in files]
-    paths = [file.relative_to(folder) for file in files]
-    return joined(str(folder), tables, paths, _edge_impulse_labels(folder))
+    tables: dict[PurePath, Table] = {}
+    empty: list[PurePath] = []
+    for file in files:
+        try:
+            tables[file.relative_to(folder)] = read_file(file)
+        except NoRowsError:
+            # A logger leaves a short one after a reset. In a long one, we have missed the rows.
+            if file.stat().st_size > MOST_EMPTY_BYTES or len(empty) == len(files) - 1:
+                raise
+            empty.append(file.relative_to(folder))
+    table = joined(str(folder), [*tables.values()], [*tables], _edge_impulse_labels(folder))
+    notes = [f"Skipped logs with no rows: {listed(empty)}."] * bool(empty)
+    return replace(table, notes=(*table.notes, *notes))
 
 
 def joined(

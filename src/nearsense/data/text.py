@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
@@ -18,8 +19,13 @@ from nearsense.data.table import Table
 from nearsense.errors import InputError
 
 LINES_TO_JUDGE = 120
+CUT_EXPONENT = r"\d\.\d+[eE][+-]?$"
 # When the Arduino IDE showed a line, which is not when it was sampled.
 MONITOR_STAMP = r"\d\d:\d\d:\d\d\.\d{3} -> "
+
+
+class NoRowsError(InputError):
+    """A file has nothing in it, or only a header."""
 
 
 def read_text(path: Path) -> str:
@@ -43,9 +49,14 @@ def read_table(path: Path) -> Table:
 
 def parse_table(path: str, text: str) -> Table:
     if not text or text.isspace():
-        raise InputError(f"{path}: the file is empty. Give a header and one row a reading.")
+        raise NoRowsError(f"{path}: the file is empty. Give a header and one row a reading.")
     if re.match(MONITOR_STAMP, text):
         text = re.sub(f"(?m)^{MONITOR_STAMP}", "", text)
+    start = text.rfind("\n") + 1
+    is_in_quotes = text.count('"', start) % 2 and text.count('"') % 2
+    if start and (is_in_quotes or re.search(CUT_EXPONENT, text[max(start, len(text) - 50) :])):
+        table = parse_table(path, text[:start])
+        return replace(table, notes=(*table.notes, "Skipped the last line, which is cut off."))
     try:
         return _parse(path, text)
     except (csv.Error, pl.exceptions.PolarsError) as error:
@@ -77,7 +88,7 @@ def _parse(source: str, text: str) -> Table:
     )[1:]
     keep, notes = _data_rows(source, cells, body, separator, layout)
     if not keep.any():
-        raise InputError(
+        raise NoRowsError(
             f"{source}: found no rows of numbers. Give a header, then one row a reading."
         )
     cells = cells.drop(keys[-1]) if keep.all() else cells.drop(keys[-1]).filter(keep)
@@ -107,6 +118,9 @@ def _body(stream: io.BytesIO, layout: Layout) -> tuple[bytes, str]:
     if separator == " ":
         fields = pl.Series(str(lines, "utf-8").split("\n")).str.extract_all(r'"[^"]*"|\S+')
         lines, separator = fields.list.join("\t").str.join("\n").item().encode(), "\t"
+    elif f'{separator} "'.encode() in bytes(lines[:4096]):  # Polars needs a quote to come first
+        mark = separator.encode()
+        lines = memoryview(re.sub(re.escape(mark) + b' +"', mark + b'"', lines))
     return (separator * layout.width + "\n").encode() + lines, separator
 
 
@@ -138,12 +152,13 @@ def _data_rows(
         ((f, layout.first_data_line + reader.line_num) for f in reader), [([], 0)]
     )
     needed = layout.width - (last.null_count() == len(last))
+    last_filled = len(odd) - 1 - first.is_not_null().to_numpy()[::-1].argmax() if len(odd) else 0
     for row, ((fields, line), (following, _)) in enumerate(pairwise(numbered_rows)):
         if row >= len(odd) or not odd[row]:
             continue
         filled = [field for field in fields if field.strip()]
         is_fitting = len(fields) >= needed and not "".join(fields[layout.width :]).strip()
-        is_last = row == len(odd) - 1 or is_message(following)
+        is_last = row >= last_filled or is_message(following)
         if not filled or (fields[0].startswith(COMMENT_MARKS) and not is_fitting):
             keep[row] = False
             skipped["rows of empty cells"] += [row] * (len(fields) > 1 and not filled)
