@@ -2,7 +2,8 @@
 
 Each job imports only what it needs, reads with Polars, and uses all cores where it has several
 models to fit. Those that train are tested as `nearsense` would test them: on a fifth of the
-subjects or, on small data, by cross-validation. They print their best accuracy.
+subjects or, on small data, by cross-validation. They print their best accuracy on those rows,
+which flatters them, and they train in single precision as we do.
 """
 
 import sys
@@ -19,7 +20,7 @@ def read(path):
 
     table = pl.read_csv(path)
     groups = table["subject"].to_numpy() if "subject" in table else None
-    X = table.drop("label", "subject", strict=False).to_numpy()
+    X = table.drop("label", "subject", strict=False).to_numpy().astype(np.float32)
     return X, table["label"].to_numpy(), groups
 
 
@@ -47,10 +48,10 @@ def noisy_mlp(budget, X, y, X_test, y_test):
     rng, low, span = np.random.default_rng(0), X.min(axis=0), np.ptp(X, axis=0).clip(1e-9)
 
     def sensed(rows):
-        noise = 0.004 / budget**0.5 * rng.standard_normal(rows.shape)
+        noise = 0.004 / budget**0.5 * rng.standard_normal(rows.shape, np.float32)
         return (np.floor(32 * ((rows - low) / span + noise)).clip(0, 31) - 15.5) / 8
 
-    rows = np.resize(rng.permutation(len(y)), MLP_ROWS)
+    rows = np.resize(rng.permutation(len(y)), min(MLP_ROWS, 20 * len(y)))
     mlp = MLPClassifier((64,), max_iter=40, **MLP).fit(sensed(X[rows]), y[rows])
     return np.mean([mlp.score(sensed(X_test), y_test) for _ in range(5)])
 
@@ -77,12 +78,12 @@ def float_features(windows):
 def forest(step, windows, y, test_windows, y_test):
     from sklearn.ensemble import RandomForestClassifier
 
-    model = RandomForestClassifier(random_state=0).fit(float_features(windows[:, ::step]), y)
+    model = RandomForestClassifier(10, random_state=0).fit(float_features(windows[:, ::step]), y)
     return model.score(float_features(test_windows[:, ::step]), y_test)
 
 
 def tune_windows(path, samples):
-    """Float features and a forest at each of the sensor's four rates. Nothing is priced."""
+    """Float features and 10 trees at each of the sensor's four rates. Nothing is priced."""
     (X, y, groups), size = read(path), int(samples)
     tested(forest, (1, 2, 4, 32), X.reshape(-1, size, X.shape[1]), y[::size], groups[::size])
 
@@ -127,7 +128,7 @@ def inspect(path):
     import polars as pl
 
     table = pl.read_csv(path)
-    print(table.describe(), table["label"].value_counts())
+    print(table.min(), table.max(), table.null_count(), table["label"].value_counts())
 
 
 def inspect_with_pandas(path):
@@ -143,7 +144,7 @@ def labelled_by(saved, path, *more_columns):
 
     model, inputs = joblib.load(saved)
     table = pl.read_csv(path, columns=[*inputs, *more_columns])
-    return table, model.predict(table[inputs].to_numpy())
+    return table, model.predict(table[inputs].to_numpy().astype(np.float32))
 
 
 def predict(saved, path):

@@ -9,6 +9,7 @@ import time
 import warnings
 
 import numpy as np
+from baselines import MLP_ROWS
 from sets import split
 from sklearn.neural_network import MLPClassifier
 from timing import header, row
@@ -18,7 +19,6 @@ from nearsense import tune
 BUDGETS = (1, 0.1, 0.01, 0.003, 0.001)
 HEADLINE = ("har-37", "pioneer", "digits")
 OTHERS = ("dsads", "satimage", "vehicle", "penbased", "letter", "segment", "spambase")
-MLP_ROWS = 20_000
 
 
 def noisy_bins(X, training, levels, rng):

@@ -40,9 +40,9 @@ def race(command, size, peer, script):
 def save_peer(data):
     """An MLP of the same size as the recommended point, on the same channels."""
     model = Front.load("run").recommended.model
-    widths = [len(stage.bias) for stage in model.stages[2:-1]] or [16]
+    widths = [len(stage.bias) for stage in model.stages[2:-1]]
     mlp = MLPClassifier(widths, max_iter=1)
-    mlp.fit(data.select(model.inputs).X, data.class_index)
+    mlp.fit(data.select(model.inputs).X.astype("float32"), data.class_index)
     joblib.dump((mlp, list(model.inputs)), "peer")
 
 

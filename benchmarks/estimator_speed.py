@@ -1,7 +1,7 @@
 """Each estimator, and the integer model that it lowers to, beside scikit-learn's like model.
 
 A peer's network has the same layers as ours, and is trained as in `baselines.py`. `fit` notes both
-sides' accuracy on a held-out quarter.
+sides' accuracy on a held-out quarter. Rows are in single precision, in which the peers are fastest.
 """
 
 import numpy as np
@@ -61,7 +61,7 @@ PAIRS = {
 
 def on_table(size, data):
     X, X_test, y, y_test = train_test_split(data.X, data.y, random_state=0)
-    X, X_test, every = map(np.ascontiguousarray, (X, X_test, data.X))
+    X, X_test, every = (np.ascontiguousarray(each, np.float32) for each in (X, X_test, data.X))
     for name, (ours, peer_name, like) in PAIRS.items():
         ours_s = steady(ours.fit, X, y)
         peer_s = steady((peer := like(ours)).fit, X, y)
