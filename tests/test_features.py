@@ -1,12 +1,15 @@
 """Window features and sampling, against plain twins and what they stand for."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nearsense.arrays import extremes
 from nearsense.classifiers.windowed import catalogue
 from nearsense.data.dataset import Windowing
+from nearsense.data.windows import windows_at
 from nearsense.hardware.sampling import Resampler
 from nearsense.model.framing import smoothed
 from nearsense.model.switch import switched
@@ -104,3 +107,14 @@ def test_smoothing_switching_and_events_by_hand():
     )
     events = Joined(np.arange(10), is_first).events(labels[None], truth, 0, first_s=0.5, period_s=2)
     assert dict(events) == {"false_alarms_per_hour": 360, "delay_s": 2.5, "missed_share": 0.5}
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_windows_and_extremes_of_a_recording_with_holes_equal_those_of_pandas(order):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((3001, 3)) < [0, 0.5, 1], np.nan, rng.integers(-9999, 9999, (3001, 3)))
+    X[-1, 0], rows, starts = 10_000, rng.permutation(len(X)), np.arange(0, 2990, 37)
+    X = np.asarray(X, order=order)
+    due = [pd.DataFrame(X[rows[s : s + 6]]).ffill().bfill().to_numpy().ravel() for s in starts]
+    np.testing.assert_array_equal(windows_at("", X, rows, starts, 6), due)
+    np.testing.assert_array_equal(extremes(X), pd.DataFrame(X).agg(["min", "max"]))

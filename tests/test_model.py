@@ -14,8 +14,10 @@ from nearsense import InputError, NoisyBayesClassifier
 from nearsense.firmware.vectors import input_rows, scores_of
 from nearsense.kernels import uncompiled
 from nearsense.model.dense import Dense
+from nearsense.model.framing import cut_recording
 from nearsense.model.model import Model
 from nearsense.model.scale import InputScale, channel_ranges
+from nearsense.model.switch import verdicts
 from nearsense.model.tables import Bins, TableSum
 
 seeds = st.integers(0, 10**6)
@@ -182,10 +184,27 @@ def test_bins_span_all_of_int32():
 @settings(max_examples=12)
 def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
     model = random_model(family, seed)
-    rows = input_rows(model, 30)
-    readings = rows.reshape(-1, len(model.inputs)) + 0.5
-    readings[1::7], readings[2::11, 0], readings[3, -1] = np.nan, 1e308, -1e308
-    expected = scores_of(model, rows), model.predict(readings)
+    rows, rng = input_rows(model, 30), np.random.default_rng(seed)
+    offset, step = rng.normal(0, 100, (2, len(model.inputs)))
+    scale = InputScale(offset=offset, step=np.abs(step), missing=np.rint(offset))
+    readings = offset + np.abs(step) * (rows.reshape(-1, len(offset)) + 0.5)
+    readings[1::7], readings[2::11, 0], readings[3, -1] = np.nan, 1e30, -1e308
+    framing = model.framing and model.framing.model_copy(
+        update={"is_filtered": tuple(rng.random(len(offset)) < 0.5), "recorded_hz": 1.7}
+    )
+    model = Model.assemble(
+        model.inputs, np.arange(len(offset)), model.labels, scale, model.stages, framing
+    )
+    if framing:
+        readings = cut_recording(readings.clip(-1e30), None, framing.windowing(model.inputs, None))[
+            0
+        ]
+
+    def results():
+        sampled = model.sampler(model.inputs, None)(readings, 0, 99)
+        inputs = model.row_scale.apply(sampled)
+        return scores_of(model, rows), inputs, model.judged(readings, model.inputs, None, verdicts)
+
+    compiled = results()
     with uncompiled():
-        assert np.array_equal(scores_of(model, rows), expected[0])
-        assert np.array_equal(model.predict(readings), expected[1])
+        assert all(map(np.array_equal, results(), compiled))

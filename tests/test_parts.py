@@ -106,11 +106,17 @@ def test_each_point_adds_up(front, tmp_path):
     assert front.points[0].sensor_ua < 0.5
 
 
-def test_the_baseline_is_always_awake_at_the_recordings_rate(front):
+def test_the_baseline_senses_whole_windows_at_the_recordings_rate(front):
     baseline = front.baselines["full_rate"]
     assert all("25 Hz" in each.mode and "awake" not in each.mode for each in baseline)
     assert baseline[-1].test_accuracy > 0.9
     assert front.recommended.power < baseline[-1].power
+
+
+def test_the_baseline_is_smoothed_as_the_points_are():
+    front = tune(TRAIN, test=TEST, hardware="lis2dw12", window_s=2, smoothing=6)
+    # Five of the 30 windows in each recording but the first still hold the decision before.
+    assert max(each.test_accuracy for each in front.baselines["full_rate"]) < 0.95
 
 
 def test_a_microcontroller_that_cannot_keep_up_is_refused(tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -11,12 +12,14 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _is_uncompiled = ContextVar("is_uncompiled", default=False)
+_lock = Lock()  # threads that first call a kernel at once must not each compile it
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the cores.
 
     Numba's cache does not notice edits to other files, so a kernel calls only kernels of its own.
+    After editing this file, delete the `__pycache__` folders.
     """
     return cast(Function, _Kernel(function))
 
@@ -72,13 +75,13 @@ class _Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        compiler = _numba().njit(cache=True, nogil=True, error_model="numpy", **self.options)
-        return compiler(self.function)
+        with _lock:
+            return _dispatcher(self)
 
     @property
     def _numba_type_(self) -> Any:
         """What Numba asks when another kernel calls this one."""
-        return _numba().typeof(self.compiled)
+        return self.compiled._numba_type_
 
 
 class _RowKernel(_Kernel):
@@ -87,6 +90,11 @@ class _RowKernel(_Kernel):
             return self.compiled(*arguments)
         with np.errstate(over="ignore"):  # a huge reading saturates
             return self.function(*arguments)
+
+
+@cache
+def _dispatcher(of: _Kernel) -> Any:
+    return _numba().njit(cache=True, nogil=True, error_model="numpy", **of.options)(of.function)
 
 
 @cache

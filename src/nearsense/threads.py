@@ -10,8 +10,6 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from nearsense.kernels import is_uncompiled
-
 LEAST_BLOCKS = 8
 Result = TypeVar("Result")
 
@@ -69,7 +67,7 @@ def blas_threads_taken(keep: int | None = None) -> Iterator[int]:
 
 def over_shares(work: Callable[[range], Result], starts: range) -> list[Result]:
     """Deal the starts of blocks to as many threads as BLAS may use."""
-    if len(starts) < LEAST_BLOCKS or is_uncompiled():
+    if len(starts) < LEAST_BLOCKS:
         return [work(starts)]
     with blas_threads_taken() as count:
         shares = [starts[index::count] for index in range(min(count, len(starts)))]

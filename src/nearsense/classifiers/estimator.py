@@ -65,8 +65,8 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
 
         def score_blocks(starts: range) -> None:
             for start in starts:
-                if np.isinf(block := readings[start : start + size]).any():
-                    raise InputError("X holds infinity. Use NaN for a missing reading.")
+                if np.fmax.reduce(np.abs(block := readings[start : start + size]), None) > 1e30:
+                    raise InputError("X holds infinity, or a value above 1e30. Correct it.")
                 found[start] = of_scores(self._scores(block))
 
         over_shares(score_blocks, range(0, len(readings), size))

@@ -66,9 +66,10 @@ def show_summary(summary: "Summary") -> None:
 
 
 def show_evaluation(point: "Deciding", evaluation: "Evaluation") -> None:
+    unit = "rows" if point.events is None else "windows"
     say(
         f"{point.id}: accuracy {percent(evaluation.accuracy)} % ({interval(evaluation.interval)}) "
-        f"on {evaluation.rows:,} rows; balanced {percent(evaluation.balanced_accuracy)} %."
+        f"on {evaluation.rows:,} {unit}; balanced {percent(evaluation.balanced_accuracy)} %."
     )
     rows = []
     for index, (name, counts) in enumerate(
@@ -81,7 +82,7 @@ def show_evaluation(point: "Deciding", evaluation: "Evaluation") -> None:
             )
             untrained = " (not trained)" * (index >= evaluation.trained_classes)
             rows.append([name + untrained, total, percent(counts[index] / total), taken_for])
-    show_table(["class", "rows", "recall %", "most often taken for"], rows)
+    show_table(["class", unit, "recall %", "most often taken for"], rows)
 
 
 def show_verification(result: "Verification") -> None:

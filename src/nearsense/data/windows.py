@@ -1,7 +1,6 @@
 """Cutting recordings into windows, each of which becomes one row."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -130,21 +129,22 @@ def window_starts(is_first: Mask, windowing: Windowing) -> Ints:
     return np.repeat(firsts, counts) + np.floor(rank * hop + 0.5).astype(np.int64)
 
 
+@np.errstate(over="ignore")  # a huge reading saturates in the model
 def windows_at(source: str, X: Floats, order: Ints, starts: Ints, size: int) -> Floats:
     """In single precision, unless that would blur a small range far from zero."""
     low, high = extremes(X)
     is_far = np.any((np.abs(low) > 100 * (high - low)) & (high > low))
     dtype = np.dtype(X.dtype if is_far else np.float32)
     check_bytes(f"{source}, cut at this --hop", len(starts) * size * X.shape[1] * dtype.itemsize)
-    samples = X.astype(dtype, order="C").take(order, axis=0)
-    windows = np.lib.stride_tricks.sliding_window_view(samples, size, axis=0).mT[starts]
-    if np.isnan(samples.min()):
-        _fill_gaps(windows)
+    windows, rows = np.empty((len(starts), size, X.shape[1]), dtype), 2**15 // size + 1
+    for first in range(0, len(starts), rows):
+        block = X[order[starts[first : first + rows, None] + np.arange(size)]]
+        windows[first : first + rows] = _filled(block) if np.isnan(block.min()) else block
     return windows.reshape(len(starts), size * X.shape[1])
 
 
-def _fill_gaps(windows: Floats) -> None:
+def _filled(windows: Floats) -> Floats:
     """A missing sample repeats the one before it or, at the start, the first that is there."""
-    for samples in (windows.swapaxes(0, 1), windows.swapaxes(0, 1)[::-1]):
-        for before, sample in pairwise(samples):
-            np.copyto(sample, before, where=np.isnan(sample))
+    is_there, places = ~np.isnan(windows), np.arange(windows.shape[1])[:, None]
+    sources = np.where(is_there, places, is_there.argmax(axis=1, keepdims=True))
+    return np.take_along_axis(windows, np.maximum.accumulate(sources, axis=1), axis=1)

@@ -245,7 +245,11 @@ class Model(Record):
                 scores = self.scores(self.row_scale.apply(readings(X, start, block)))
                 found[start : start + block] = (of_scores or first_highest)(scores)
 
-        over_shares(judge_blocks, range(0, len(X), block))
+        # Threads would contend for the GIL in NumPy's short calls. A tree is compiled anyway.
+        if is_uncompiled() and not isinstance(self.stages[-1], SumProduct):
+            judge_blocks(range(0, len(X), block))
+        else:
+            over_shares(judge_blocks, range(0, len(X), block))
         return found
 
     def steadied(self, labels: Ints, is_first: Mask | None) -> Ints:

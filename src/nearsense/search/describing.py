@@ -16,7 +16,7 @@ BASELINE_TITLES = {
     "paper": "paper",
     "uniform": "one level",
     "on_off": "on/off",
-    "full_rate": "full rate, always awake",
+    "full_rate": "full rate",
 }
 POWER_UNITS = {"uW": "µW", "uA": "µA"}
 
@@ -64,12 +64,11 @@ def saving_of(front: "Front", point: "Point") -> str:
         return ""
     usual = front.baselines.get("full_rate")
     rival = recommend(usual) if usual else front.points[-1]
-    who = "Sensing at the full rate" if usual else "The dearest point"
-    saving = (
-        f" {who} takes {rival.power / point.power:.2g} times the power, for "
-        f"{percent(rival.test_accuracy)} %."
-    )
-    return (battery_of(front, point) + saving * (rival.power >= 1.1 * point.power)).strip()
+    who = f"At the full rate, {rival.mode}" if usual else "The dearest point"
+    times = rival.power / point.power
+    saving = f" {who} takes {times:,.{int(times < 10)}f} times the power, for "
+    saving += f"{percent(rival.test_accuracy)} %."
+    return (battery_of(front, point) + saving * (times >= 1.1)).strip()
 
 
 def duration(days: float) -> str:

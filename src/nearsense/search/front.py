@@ -77,6 +77,8 @@ class Front(Entry):
         by_id = {point.id: point for point in self.points}
         wanted = self.recommended_id if point_id is None else str(point_id).lower()
         if (found := by_id.get(wanted, by_id.get(f"p{wanted}"))) is None:
+            if any(policy.id == wanted for policy in self.policies):
+                raise InputError(f"{wanted} switches between two points. Name a fixed one.")
             raise InputError(f"There is no point {point_id!r}. {suggestion(wanted, list(by_id))}")
         return found
 

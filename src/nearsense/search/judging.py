@@ -27,14 +27,15 @@ class Judge:
     def chance_accuracy(self) -> float:
         return float(np.bincount(self.test.class_index, self.scorer.weights).max())
 
-    def accuracy(self, labels: Ints) -> dict[str, Any]:
-        accuracy, interval = self.scorer.score(np.mean(labels == self.test.class_index, axis=0))
+    def accuracy(self, labels: Ints, framing: Framing | None) -> dict[str, Any]:
+        hits = np.mean(self._steadied(labels, framing) == self.test.class_index, axis=0)
+        accuracy, interval = self.scorer.score(hits)
         return {"test_accuracy": accuracy, "test_interval": interval}
 
     def in_full(self, labels: Ints, framing: Framing | None) -> dict[str, Any]:
-        test, figures = self.test, dict[str, Any]()
+        test, figures = self.test, self.accuracy(labels, framing)
+        labels = self._steadied(labels, framing)
         if framing is not None:
-            labels = self.joined.smooth(labels, framing.smoothing)
             # An event starts, on average, half a hop before its first whole window.
             times_s = (framing.hop_s / 2 + framing.samples / framing.rate_hz, framing.hop_s)
             figures["events"] = self.joined.events(
@@ -53,4 +54,7 @@ class Judge:
             shares = {str(test.group_names[g]): right[g] / sizes[g] for g in np.flatnonzero(sizes)}
             worst = sorted(shares, key=shares.__getitem__)[:MOST_GROUPS_LISTED]
             figures["group_accuracy"] = {name: shares[name] for name in shares if name in worst}
-        return figures | self.accuracy(labels)
+        return figures
+
+    def _steadied(self, labels: Ints, framing: Framing | None) -> Ints:
+        return labels if framing is None else self.joined.smooth(labels, framing.smoothing)

@@ -1,7 +1,7 @@
 """The settings of real parts: which are on, their mode, rate and range, and when they sleep."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -67,12 +67,17 @@ class PartSpace:
                 return -1
             return score(self.sensed([self._richest(c, rates[-1], ranges[c]) for c in chips], 1))
 
+        usual = None
+        if rates := self._rates(device):
+            every = [self._richest(chip, rates[-1], ranges[chip]) for chip in device]
+            yield (usual := replace(self.sensed(every, 1), is_usual=True))
         for chosen in growing_sets(len(device), richest):
             chips = [device[index] for index in chosen]
             for rate_hz, share in product(self._rates(chips), AWAKE_SHARES):
                 options = [self._modes(chip, rate_hz, ranges[chip]) for chip in chips]
                 if self._samples(rate_hz, share) >= 2:
-                    yield from self._worth_trying(options, share, score)
+                    tried = self._worth_trying(options, share, score)
+                    yield from (each for each in tried if not _is_same(each, usual))
 
     def _worth_trying(
         self, options: list[list[Running]], share: float, score: Score
@@ -217,6 +222,14 @@ class PartSpace:
             "estimated": any(each["derived"] for each in sensors) or not self.mcu.published,
             "sensors": sensors,
         }
+
+
+def _is_same(one: Sensed, other: Sensed | None) -> bool:
+    return (
+        other is not None
+        and (one.framing, one.rough_power) == (other.framing, other.rough_power)
+        and np.array_equal(one.adc.channels, other.adc.channels)
+    )
 
 
 def currents_ua(

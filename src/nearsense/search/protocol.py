@@ -91,7 +91,9 @@ def _counterpart(options: Sequence[Candidate], wanted: Wanted) -> Candidate | No
     """The best within the same power. Its twin counts too, though it may cost a little more."""
     key, limit = wanted.twin_key, wanted.power
     allowed = [
-        each for each in options if each.power <= limit or (key and each.design.twin_key == key)
+        each
+        for each in options
+        if each.power <= limit or (key is not None and each.design.twin_key == key)
     ]
     if allowed:
         return best_within(allowed, np.inf)
@@ -151,7 +153,8 @@ def build_front(
             figures |= judge.in_full(decided, design.model.framing)
             points[design] = Point.of(design.model, f"p{len(points)}", **figures)
         else:
-            baselines.setdefault(series, []).append(Figures(**figures, **judge.accuracy(decided)))
+            figures |= judge.accuracy(decided, design.model.framing if training.windowing else None)
+            baselines.setdefault(series, []).append(Figures(**figures))
     policies = [
         Policy(
             id=f"s{index}",

@@ -32,6 +32,8 @@ class Sensed:
         Gives a model's power with this setting, and what `front.json` says of both.
     start_power : float
         What switching to this setting adds to the power of one window.
+    is_usual : bool
+        Whether this is how the hardware is run without a search.
     """
 
     windowing: Windowing
@@ -41,6 +43,7 @@ class Sensed:
     rough_power: float
     priced: Callable[[Model], tuple[float, dict[str, Any]]]
     start_power: float = 0.0
+    is_usual: bool = False
 
     @cached_property
     def front_end(self) -> Sampled:

@@ -1,5 +1,6 @@
 """`tune`: the cheapest noise level for each channel, or none."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -10,7 +11,7 @@ from nearsense.arrays import Ints
 from nearsense.classifiers.structure import given_parents
 from nearsense.data.names import Columns
 from nearsense.data.opening import Source
-from nearsense.errors import InputError, check_choice
+from nearsense.errors import InputError, check_choice, listed
 from nearsense.hardware.files import missing_section, read_hardware
 from nearsense.hardware.ladder import Ladders
 from nearsense.hardware.mcu import Battery
@@ -26,6 +27,8 @@ from nearsense.search.protocol import build_front, plan_for
 from nearsense.search.request import Request
 from nearsense.search.splits import Metric
 from nearsense.search.window_search import WindowSearch
+
+log = logging.getLogger("nearsense")
 
 METHODS = {"best": BestSearch, "paper": PaperSearch}
 Tree = Mapping[str, str | None] | Sequence[int | None]
@@ -125,6 +128,11 @@ def tune(
         if (controller := read_hardware(mcu).mcu) is None:
             raise missing_section(mcu, "mcu", "--mcu")
         placed = [place(device, source, windowing) for device in devices]
+        read = {
+            c for chips in placed for chip in chips for own in chip.channels.values() for c in own
+        }
+        if unread := [name for c, name in enumerate(windowing.channels) if c not in read]:
+            log.warning("No part measures %s, so they stay off.", listed(unread))
         space = PartSpace(
             devices=placed,
             windowing=windowing,

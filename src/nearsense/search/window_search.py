@@ -86,11 +86,10 @@ class WindowSearch(Search):
         return [_Ranked(s, s.rough_power, each) for s, each in zip(settings, scores, strict=True)]
 
     def _full_rate(self, ranked: Sequence[_Ranked]) -> list[Sensed]:
-        """A real part as it is usually run: the cheapest setting that reads the most."""
-        if not self.space.prices_computing or self.request.budgets:
-            return []
-        fullest = max(ranked, key=lambda each: (each.sensed.front_end.noise_sources, -each.power))
-        return [fullest.sensed]
+        """Of the devices as they are usually run, the cheapest that reads the most."""
+        usual = [each.sensed for each in ranked if each.sensed.is_usual]
+        usual.sort(key=lambda each: (-len(each.adc.channels), each.rough_power))
+        return [] if self.request.budgets else usual[:1]
 
     def _shortlist(self, ranked: Sequence[_Ranked]) -> list[Sensed]:
         most_power = max(self.request.budgets, default=np.inf)
