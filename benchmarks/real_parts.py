@@ -3,11 +3,13 @@
 Run with `uv run --group bench benchmarks/real_parts.py`. The engineer takes the lowest-power mode
 at the recording's rate, seven float features an axis and a forest of 100 trees. The features'
 instructions are measured on the emulated Cortex-M0+. The forest is charged only four for each node
-that it visits. Every group is held out once, in four folds. Our point is the best on validation of
-those whose sensor takes at most 1.5 µA and whose total is at most half the engineer's.
+that it visits. Every group is held out once, in four folds, with each of three seeds. Our point is
+the best on validation of those whose sensor takes at most 1.5 µA and whose total is at most half
+the engineer's.
 """
 
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +64,7 @@ def feature_instructions(windows):
     return np.mean(counts)
 
 
-def engineer(training, test, window_s):
+def engineer(training, test, window_s, seed):
     """Accuracy, and the sensor's and the microcontroller's current."""
     windowing, mcu = windowing_for(training, None, window_s, None), read_hardware("stm32l031").mcu
     placed = place([("lis2dw12", "")], "", windowing)[0]
@@ -70,7 +72,7 @@ def engineer(training, test, window_s):
     rate_hz = max(rate for rate in mode.rates_hz if rate <= windowing.rate_hz)
     chip = Running(placed, mode, rate_hz, {"accelerometer": "8"})
     space = PartSpace(devices=[], windowing=windowing, smoothing=1, mcu=mcu, battery=Battery())
-    sensed, rng = space.sensed([chip], 1), np.random.default_rng(0)
+    sensed, rng = space.sensed([chip], 1), np.random.default_rng(seed)
 
     def read(data):
         noise = rng.standard_normal((sensed.front_end.noise_sources, len(data)))
@@ -78,15 +80,17 @@ def engineer(training, test, window_s):
         return np.rint(readings.T.reshape(len(data), -1, 3) / sensed.scale.step)
 
     training, test = cut(training, windowing), cut(test, windowing)
-    forest = RandomForestClassifier(random_state=0).fit(float_features(read(training)), training.y)
+    forest = RandomForestClassifier(random_state=seed).fit(
+        float_features(read(training)), training.y
+    )
     rows = float_features(windows := read(test))
     visits = forest.decision_path(rows)[0].sum() / len(rows)
     currents = currents_ua([chip], sensed.framing, mcu, feature_instructions(windows) + 4 * visits)
     return 100 * forest.score(rows, test.y), *currents
 
 
-def ours(training, test, window_s, most_ua):
-    front = tune(training, test=test, hardware="lis2dw12", window_s=window_s)
+def ours(training, test, window_s, seed, most_ua):
+    front = tune(training, test=test, hardware="lis2dw12", window_s=window_s, seed=seed)
     point = best_within([each for each in front.points if each.sensor_ua <= 1.5], most_ua)
     return 100 * point.test_accuracy, point.sensor_ua, point.mcu_ua
 
@@ -95,8 +99,9 @@ def main():
     header("Set", "", "Accuracy in %", "Sensor µA", "MCU µA", "Total µA")
     for name, (channels, window_s) in SETS.items():
         data, runs = load(name, channels=channels), {"engineer": [], "nearsense": []}
-        for kept, held in StratifiedGroupKFold(4).split(data.X, data.class_index, data.group_index):
-            parts = (data.rows(kept), data.rows(held), window_s)
+        folds = StratifiedGroupKFold(4).split(data.X, data.class_index, data.group_index)
+        for (kept, held), seed in product(folds, range(3)):
+            parts = (data.rows(kept), data.rows(held), window_s, seed)
             runs["engineer"].append(theirs := engineer(*parts))
             runs["nearsense"].append(ours(*parts, sum(theirs[1:]) / 2))
         for side, figures in runs.items():

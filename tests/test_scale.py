@@ -9,7 +9,7 @@ from distributed import Client
 from helpers import blobs, motion
 
 from nearsense import Dataset, InputError, compress, tune
-from nearsense.search import best_search, cluster, resuming
+from nearsense.search import best_search, cluster, protocol, resuming
 
 DATA = Dataset.from_arrays(*blobs(900, channels=12))
 OPTIONS = {"budgets": [0.001, 0.1], "max_flash": 3000}
@@ -17,7 +17,7 @@ OPTIONS = {"budgets": [0.001, 0.1], "max_flash": 3000}
 
 @pytest.fixture(scope="module")
 def expected():
-    return tune(DATA, **OPTIONS).model_dump()
+    return tune(DATA, jobs=1, **OPTIONS).model_dump()
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +75,13 @@ def test_a_worker_dies_mid_run_and_the_data_go_out_once(dask, expected, monkeypa
     assert tune(DATA, scheduler=client.scheduler.address, **OPTIONS).model_dump() == expected
     assert workers[0].poll() is not None
     assert sum(array.shape == DATA.X.shape for array in sent) == 1
+
+
+def test_folds_in_processes_give_the_same_front(expected, monkeypatch, caplog):
+    monkeypatch.setattr(protocol, "LEAST_PROCESS_S", 0)
+    caplog.set_level(logging.INFO, "nearsense")
+    assert tune(DATA, jobs=2, **OPTIONS).model_dump() == expected
+    assert "Finished 5 of 5 jobs" in caplog.text
 
 
 def test_an_address_that_is_none_is_named():

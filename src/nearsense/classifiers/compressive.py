@@ -62,7 +62,13 @@ class SensingMatrix(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def transform(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=FLOATS) @ self.sensing_matrix_.T
+        signals = validate_data(self, X, reset=False, dtype=FLOATS)
+        return signals @ self.sensing_matrix_.T.astype(signals.dtype)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
 
 class CompressiveClassifier(ScoringClassifier):

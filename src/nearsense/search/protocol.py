@@ -1,6 +1,7 @@
 """The honest protocol that turns any search into a front: choose on validation, then test."""
 
 import logging
+import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -30,6 +31,8 @@ log = logging.getLogger("nearsense")
 
 # Estimates of a microcontroller's share are no closer than this.
 NEARLY = 1.15
+# A fold gets a process of its own if it will run this long, and its data are no larger than this.
+LEAST_PROCESS_S, MOST_PROCESS_BYTES = 1.5, 2**26
 
 
 @dataclass(frozen=True)
@@ -136,10 +139,11 @@ def build_front(
         [request.options, request.metric, type(search).__name__, vars(search) | {"request": None}]
     )
     with workers.run(request.scheduler, lambda: (plan, asked_of)):
+        started_s = time.monotonic()
         chosen = search.run(Task(training=training, jobs=request.jobs, report=log.info))
         schemes = switching.schemes(chosen[POINTS], training, request.seed, request.jobs)
         schemes = switching.worth_offering(schemes, chosen[POINTS])
-        labels, switched = _test(plan, search, chosen, schemes)
+        labels, switched = _test(plan, search, chosen, schemes, time.monotonic() - started_s)
         margins = [switching.margin_of(scheme, training, request.seed) for scheme in schemes]
     points: dict[Design, Point] = {}
     baselines: dict[str, list[Figures]] = {}
@@ -192,7 +196,7 @@ def build_front(
 
 
 def _test(
-    plan: Plan, search: Search, chosen: Series, schemes: Sequence[switching.Scheme]
+    plan: Plan, search: Search, chosen: Series, schemes: Sequence[switching.Scheme], search_s: float
 ) -> tuple[Ints, Any]:
     """Labels (designs and then schemes, draws, test rows), and the schemes' power and share."""
     test, request, powers = plan.test, search.request, [scheme.power for scheme in schemes]
@@ -231,5 +235,8 @@ def _test(
         picks = search.counterparts(task, wanted, powers)
         return tried(picks, task, rows[fold], request.seed, Stream.TEST, fold)
 
-    labels, figures = zip(*long_jobs(test_fold, range(plan.split.folds), request.jobs), strict=True)
+    log.info("Doing all that again without each of %d folds, to test on them", len(rows))
+    in_processes = search_s >= LEAST_PROCESS_S and plan.training.X.nbytes <= MOST_PROCESS_BYTES
+    tested = long_jobs(test_fold, range(len(rows)), request.jobs, in_processes)
+    labels, figures = zip(*tested, strict=True)
     return np.concatenate(labels, axis=2)[:, :, np.argsort(np.concatenate(rows))], sum(figures)

@@ -1,9 +1,11 @@
-"""Sharing out a run's long jobs, on threads or a cluster, and keeping those that finish."""
+"""Sharing out a run's long jobs, here or on a cluster, and keeping those that finish."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
+from itertools import starmap
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -25,16 +27,19 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], jobs: int
     return Parallel(n_jobs=jobs, require="sharedmem")(map(delayed(work), items))
 
 
-def long_jobs(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
+def long_jobs(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int, in_processes: bool = False
+) -> list[Result]:
     """The same, but the outermost such jobs of a `run` go to its cluster, and are kept.
 
-    So `work` must pickle, and so must its results, which should be small.
+    So `work` must pickle, and so must its results, which should be small. Processes take a second
+    to start and a copy of the data, but they share no GIL, which holds back small models.
     """
     if (current := _current.get()) is None:
         return in_parallel(work, items, jobs)
     token = _current.set(None)
     try:
-        return current.map(work, list(items), jobs)
+        return current.map(work, list(items), jobs, in_processes and jobs > 1)
     finally:
         _current.reset(token)
 
@@ -62,7 +67,9 @@ class _Run:
     def __init__(self, cluster: Cluster | None, checkpoints: Checkpoints) -> None:
         self.cluster, self.checkpoints, self.started = cluster, checkpoints, 0
 
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any], jobs: int) -> list[Any]:
+    def map(
+        self, work: Callable[[Any], Any], items: Sequence[Any], jobs: int, in_processes: bool
+    ) -> list[Any]:
         places = range(self.started, self.started + len(items))
         self.started = places.stop
         results = self.checkpoints.load(places)
@@ -74,12 +81,26 @@ class _Run:
             results[place] = result
             self.checkpoints.save(place, result)
 
-        if self.cluster:
-            for place, result in self.cluster.as_finished(work, left):
+        if self.cluster or in_processes:
+            elsewhere = self.cluster.as_finished if self.cluster else partial(_in_processes, jobs)
+            for place, result in elsewhere(work, left):
                 keep(place, result)
+                log.info("Finished %d of %d jobs", len(results), len(places))
         else:
             in_parallel(lambda place: keep(place, work(left[place])), left, jobs)
         return [results[place] for place in places]
+
+
+def _in_processes(
+    jobs: int, work: Callable[[Any], Any], items: Mapping[int, Any]
+) -> Iterator[tuple[int, Any]]:
+    def alone(place: int, item: Any) -> tuple[int, Any]:
+        with blas_threads_taken(keep=1):
+            return place, work(item)
+
+    # Arrays are copied, as kernels would be compiled again for the read-only ones of a memory map.
+    pool = Parallel(min(jobs, len(items)) or 1, return_as="generator_unordered", max_nbytes=None)
+    return pool(starmap(delayed(alone), items.items()))
 
 
 _current: ContextVar[_Run | None] = ContextVar("run", default=None)

@@ -39,7 +39,7 @@ class Schedule:
     def shortened(self, rows: int, most_passes: int, least_steps: int, effort: float) -> Self:
         """Few rows need fewer steps. Of those, `effort` is the share to take."""
         steps = min(self.steps, max(most_passes * rows // BATCH_ROWS, least_steps))
-        return replace(self, steps=max(int(effort * steps), least_steps // 2))
+        return replace(self, steps=max(int(effort * steps), least_steps // 3))
 
     def rate_at(self, step: int) -> float:
         fall = (1 + math.cos(math.pi * step / self.steps)) / 2
