@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import nearsense
 from nearsense import cli
-from nearsense.search import resuming
+from nearsense.search import protocol, resuming
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -19,6 +19,12 @@ def unfinished(monkeypatch, tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr(resuming, "user_cache_path", lambda name: cache)
     return cache / "unfinished"
+
+
+@pytest.fixture(autouse=True)
+def folds_on_threads(monkeypatch):
+    """A slow computer would otherwise send folds to processes, which a test's patches miss."""
+    monkeypatch.setattr(protocol, "LEAST_PROCESS_S", float("inf"))
 
 
 @pytest.fixture(scope="session")
