@@ -1,4 +1,4 @@
-"""Short names for array types, and a reduction that NumPy is slow at."""
+"""Short names for array types, and two reductions that NumPy lacks or is slow at."""
 
 from typing import Any
 
@@ -22,3 +22,8 @@ def extremes(X: Floats) -> tuple[Floats, Floats]:
         return by.reduce(np.vstack([by.reduce(part) for part in parts]))
 
     return reduced(np.fmin), reduced(np.fmax)
+
+
+def latest(is_marked: Mask) -> Ints:
+    """For each place, the last marked one up to it, or else 0."""
+    return np.maximum.accumulate(np.arange(len(is_marked)) * is_marked)

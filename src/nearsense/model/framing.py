@@ -5,7 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from nearsense.arrays import Floats, Ints, Mask
+from nearsense.arrays import Floats, Ints, Mask, latest
 from nearsense.data.dataset import Timing, Windowing
 from nearsense.data.limits import MAX_WINDOW_SAMPLES
 from nearsense.data.windows import dropouts, stretch_starts, window_starts, windows_at
@@ -103,7 +103,5 @@ def cut_recording(X: Floats, timing: Timing | None, windowing: Windowing) -> tup
 
 def smoothed(labels: Ints, is_first: Mask, needed: int) -> Ints:
     """Hold each decision until `needed` windows in a row agree on another."""
-    places = np.arange(len(labels))
-    is_new = is_first | (labels != np.roll(labels, 1))
-    runs = places + 1 - np.maximum.accumulate(places * is_new)
-    return labels[np.maximum.accumulate(places * (is_first | (runs >= needed)))]
+    runs = np.arange(len(labels)) + 1 - latest(is_first | (labels != np.roll(labels, 1)))
+    return labels[latest(is_first | (runs >= needed))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearsense.arrays import Ints, Mask
+from nearsense.arrays import Ints, Mask, latest
 from nearsense.model.model import Model, first_highest
 from nearsense.model.record import INT32
 
@@ -46,7 +46,6 @@ def switched(low: Ints, high: Ints, is_unsure: Mask, is_first: Mask | None) -> t
     if is_first is None:
         return np.where(is_unsure, high, low), is_unsure
     # In a run of unsure windows, the two models take turns.
-    places, follows_doubt = np.arange(len(low)), np.roll(is_unsure, 1) & ~is_first
-    is_high = (places - np.maximum.accumulate(places * ~follows_doubt)) % 2 == 1
-    decided = np.maximum.accumulate(places * (is_first | is_high | ~is_unsure))
-    return np.where(is_high, high, low)[decided], is_high
+    follows_doubt = np.roll(is_unsure, 1) & ~is_first
+    is_high = (np.arange(len(low)) - latest(~follows_doubt)) % 2 == 1
+    return np.where(is_high, high, low)[latest(is_first | is_high | ~is_unsure)], is_high

@@ -27,14 +27,17 @@ class Judge:
     def chance_accuracy(self) -> float:
         return float(np.bincount(self.test.class_index, self.scorer.weights).max())
 
-    def accuracy(self, labels: Ints, framing: Framing | None) -> dict[str, Any]:
-        hits = np.mean(self._steadied(labels, framing) == self.test.class_index, axis=0)
-        accuracy, interval = self.scorer.score(hits)
+    def steadied(self, labels: Ints, framing: Framing | None) -> Ints:
+        return labels if framing is None else self.joined.smooth(labels, framing.smoothing)
+
+    def accuracy(self, labels: Ints) -> dict[str, Any]:
+        """For labels that are `steadied`."""
+        accuracy, interval = self.scorer.score(np.mean(labels == self.test.class_index, axis=0))
         return {"test_accuracy": accuracy, "test_interval": interval}
 
     def in_full(self, labels: Ints, framing: Framing | None) -> dict[str, Any]:
-        test, figures = self.test, self.accuracy(labels, framing)
-        labels = self._steadied(labels, framing)
+        labels = self.steadied(labels, framing)
+        test, figures = self.test, self.accuracy(labels)
         if framing is not None:
             # An event starts, on average, half a hop before its first whole window.
             times_s = (framing.hop_s / 2 + framing.samples / framing.rate_hz, framing.hop_s)
@@ -55,6 +58,3 @@ class Judge:
             worst = sorted(shares, key=shares.__getitem__)[:MOST_GROUPS_LISTED]
             figures["group_accuracy"] = {name: shares[name] for name in shares if name in worst}
         return figures
-
-    def _steadied(self, labels: Ints, framing: Framing | None) -> Ints:
-        return labels if framing is None else self.joined.smooth(labels, framing.smoothing)

@@ -157,7 +157,8 @@ def build_front(
             figures |= judge.in_full(decided, design.model.framing)
             points[design] = Point.of(design.model, f"p{len(points)}", **figures)
         else:
-            figures |= judge.accuracy(decided, design.model.framing if training.windowing else None)
+            framing = design.model.framing if training.windowing else None
+            figures |= judge.accuracy(judge.steadied(decided, framing))
             baselines.setdefault(series, []).append(Figures(**figures))
     policies = [
         Policy(
