@@ -207,4 +207,4 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
 
     compiled = results()
     with uncompiled():
-        assert all(map(np.array_equal, results(), compiled))
+        assert all(map(np.array_equal, results(), compiled, strict=False))

@@ -117,4 +117,4 @@ def test_a_rare_label_is_indexed_like_any_other(kind):
     values = np.random.default_rng(0).integers(1, 9, 5000)
     values[[1, 4999]] = 0, 9
     found, due = indexed(values.astype(kind)), np.unique(values.astype(kind), return_inverse=True)
-    assert all(map(np.array_equal, found, due))
+    assert all(map(np.array_equal, found, due, strict=False))

@@ -34,7 +34,7 @@ def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
         raise InputError(f"There is no {what} {value!r}. {suggestion(str(value), choices)}")
 
 
-def first_fault(error: "ValidationError") -> str:
+def first_fault(error: ValidationError) -> str:
     """Word the most telling fault of a validated file as `key: what is wrong`."""
     # A misspelt key also makes the right one missing; the misspelling is the cause.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")

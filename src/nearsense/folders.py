@@ -23,7 +23,7 @@ def is_marked(path: Path, generator: str) -> bool:
     """Whether this is a JSON file that names us as its generator."""
     try:
         return bool(json.loads(path.read_bytes())["generator"] == generator)
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False
 
 

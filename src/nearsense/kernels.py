@@ -5,17 +5,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _is_uncompiled = ContextVar("is_uncompiled", default=False)
 _lock = Lock()  # threads that first call a kernel at once must not each compile it
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the cores.
 
     Numba's cache does not notice edits to other files, so a kernel calls only kernels of its own.
@@ -24,12 +22,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, _Kernel(function))
 
 
-def float_kernel(function: Function) -> Function:
+def float_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that may reorder sums, which lets them use vector instructions. It takes no NaN."""
     return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nnan", "nsz"}))
 
 
-def row_kernel(function: Function) -> Function:
+def row_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose inner loops run `across` rows, so that NumPy can run it too.
 
     Numba widens integers to 64 bits and NumPy does not, so no value may leave its own type.

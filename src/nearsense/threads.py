@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 LEAST_BLOCKS = 8
-Result = TypeVar("Result")
 
 
 _taken: ContextVar[int] = ContextVar("taken", default=0)
@@ -65,7 +64,7 @@ def blas_threads_taken(keep: int | None = None) -> Iterator[int]:
         _blas.release()
 
 
-def over_shares(work: Callable[[range], Result], starts: range) -> list[Result]:
+def over_shares[Result](work: Callable[[range], Result], starts: range) -> list[Result]:
     """Deal the starts of blocks to as many threads as BLAS may use."""
     if len(starts) < LEAST_BLOCKS:
         return [work(starts)]

@@ -85,7 +85,7 @@ def shrinkage(moments: Moments, target: Floats, least_share: float = 1e-9) -> tu
     size = len(target)
     relative = np.linalg.solve(target, moments.within)
     trace, squares = max(np.trace(relative), 1e-6), np.sum(relative * relative.T)
-    freedom = max(moments.counts.sum() - np.count_nonzero(moments.counts), 1)
+    freedom = max(int(moments.counts.sum() - np.count_nonzero(moments.counts)), 1)
     excess = (freedom + 1) * (squares - trace**2 / size)
     share = max(min((squares + trace**2) / excess, 1) if excess > 0 else 1, least_share)
     return 1 - share, share * trace / size

@@ -75,7 +75,7 @@ class Signals:
         offset = np.zeros_like(mean) if is_near_zero else mean
         # Half the range is left for later signals that are larger.
         reach = 2 * max((offset - low).max(), (high - offset).max())
-        step = np.full_like(offset, 1 if self.is_whole else power_of_two_step(reach))
+        step = np.full_like(offset, 1 if self.is_whole else power_of_two_step(np.array(reach)))
         return InputScale(offset=offset, step=step, missing=np.rint((mean - offset) / step))
 
 

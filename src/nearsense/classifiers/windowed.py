@@ -63,7 +63,7 @@ class FeatureTrainer:
     @classmethod
     def of(
         cls, stage: Features, table: Floats, cost: Callable[[Features], float], seed: int
-    ) -> "FeatureTrainer":
+    ) -> FeatureTrainer:
         """`cost` prices some features, with the signals that they need."""
         count = len(stage.features)
         costs = np.array([cost(stage.take(np.array([index]))) for index in range(count)])

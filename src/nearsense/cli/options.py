@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -124,7 +125,9 @@ def and_those_of(shared: Command) -> Callable[[Command], Command]:
         parameters = [
             each.replace(kind=each.KEYWORD_ONLY)
             for function in (command, shared)
-            for each in inspect.signature(function).parameters.values()
+            for each in inspect.signature(
+                function, annotation_format=Format.FORWARDREF
+            ).parameters.values()
             if each.kind not in (each.POSITIONAL_ONLY, each.VAR_KEYWORD)
         ]
         parameters.sort(key=lambda each: each.default is not each.empty)

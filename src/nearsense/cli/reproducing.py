@@ -18,7 +18,7 @@ reproduce = typer.Typer(help="Run a paper's experiments.", no_args_is_help=True)
 
 
 def _run(
-    experiment: Callable[..., "Reproduction"],
+    experiment: Callable[..., Reproduction],
     output: Path,
     /,
     seed: opt.Seed = 0,

@@ -34,7 +34,7 @@ class Approach(StrEnum):
 
 
 def _search(
-    search: Callable[..., "Front"],
+    search: Callable[..., Front],
     /,
     data: opt.Data,
     output: opt.Output,
@@ -230,7 +230,7 @@ def retarget(
     _save_and_show(front, output, test or "DATA")
 
 
-def _read_for_run(data: str, output: Path, **columns: Any) -> "Dataset":
+def _read_for_run(data: str, output: Path, **columns: Any) -> Dataset:
     from nearsense.search.run_folder import check_writable
 
     check_writable(output)  # before the search, so that no work is lost
@@ -242,7 +242,7 @@ def _read_for_run(data: str, output: Path, **columns: Any) -> "Dataset":
     return dataset
 
 
-def _save_and_show(front: "Front", output: Path, data: str) -> None:
+def _save_and_show(front: Front, output: Path, data: str) -> None:
     from nearsense.cli.front_view import show_front
 
     with terminal.progress():

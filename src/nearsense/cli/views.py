@@ -41,7 +41,7 @@ def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     (console if console.is_terminal else Console(width=200)).print(table)
 
 
-def show_summary(summary: "Summary") -> None:
+def show_summary(summary: Summary) -> None:
     groups = (
         f"{len(summary.groups)} groups ({summary.group_column})" if summary.groups else "no groups"
     )
@@ -65,7 +65,7 @@ def show_summary(summary: "Summary") -> None:
         say("No problems found.")
 
 
-def show_evaluation(point: "Deciding", evaluation: "Evaluation") -> None:
+def show_evaluation(point: Deciding, evaluation: Evaluation) -> None:
     unit = "rows" if point.events is None else "windows"
     say(
         f"{point.id}: accuracy {percent(evaluation.accuracy)} % ({interval(evaluation.interval)}) "
@@ -85,7 +85,7 @@ def show_evaluation(point: "Deciding", evaluation: "Evaluation") -> None:
     show_table(["class", unit, "recall %", "most often taken for"], rows)
 
 
-def show_verification(result: "Verification") -> None:
+def show_verification(result: Verification) -> None:
     if result.edited:
         say(f"Changed since the export: {', '.join(result.edited)}.")
     if result.mismatches:
@@ -102,7 +102,7 @@ def show_next(*words: object) -> None:
     print("  " + printable(shlex.join(["nearsense", *map(str, words)])))
 
 
-def show_reproduction(result: "Reproduction", files: Sequence[Path]) -> None:
+def show_reproduction(result: Reproduction, files: Sequence[Path]) -> None:
     for table in result.tables:
         say(table.title)
         show_table(table.columns, table.rows)

@@ -86,7 +86,7 @@ class Dataset:
     group_column: str | None = None
     named: bool = True
     source_columns: int | None = None
-    test: "Dataset | None" = None
+    test: Dataset | None = None
     notes: tuple[str, ...] = ()
     timing: Timing | None = None
     windowing: Windowing | None = None
@@ -148,7 +148,7 @@ class Dataset:
         return None if self.group_names is None else self.group_names[self.group_index]
 
     @property
-    def recorded(self) -> "Dataset | Windowing":
+    def recorded(self) -> Dataset | Windowing:
         """What has the `channels` and `units` as they were recorded."""
         return self.windowing or self
 

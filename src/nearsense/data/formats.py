@@ -25,7 +25,7 @@ def read_file(path: Path) -> Table:
         return read_table(path)
     try:
         return replace(reader(path), source=str(path))
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         reason = (str(error).splitlines() or [type(error).__name__])[0][:200]
@@ -76,7 +76,7 @@ def _edge_impulse(path: Path) -> Table:
             for sensor in sensors
         ]
         values = np.array(payload["values"], float).reshape(-1, len(names))
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise InputError(
             f"{path}: is not Edge Impulse's JSON, whose payload has interval_ms, sensors and "
             "values. Export it so, or as CSV."

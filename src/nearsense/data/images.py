@@ -147,7 +147,7 @@ def _form(file: Path) -> tuple[tuple[int, int], bool]:
         return (image.size[::-1] if is_turned else image.size), is_colour
 
 
-def _opened(file: Path | IO[bytes]) -> "Image":
+def _opened(file: Path | IO[bytes]) -> Image:
     from PIL import Image
 
     try:

@@ -174,7 +174,7 @@ def _edge_impulse_labels(folder: Path) -> dict[str, str]:
         try:
             for entry in json.loads(path.read_bytes())["files"]:
                 labels[PurePath(entry["path"]).name] = str(entry["label"]["label"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise InputError(
                 f"{path}: needs one label for each file. Correct or remove it."
             ) from None

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from nearsense.data import images, roles
 from nearsense.data.dataset import Dataset
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("nearsense")
 
-Read = TypeVar("Read", Dataset, "Table")
 Source = Any
 """A path, the name of a public set, a DataFrame or a `Dataset`."""
 NAMED_SETS = (
@@ -50,7 +49,7 @@ NOT_LOGS = r"(?i)(^|/)([.~]|__MACOSX|(readme|licen[cs]e|notes?|metadata)\b[^/]*$
 
 def open_source(
     source: Source, size: tuple[int, int] | None = None, like: images.Shape | None = None
-) -> "Dataset | Table":
+) -> Dataset | Table:
     """Images are brought to `size`, or to the shape that a model was trained on."""
     if isinstance(source, Dataset):
         return source
@@ -131,7 +130,7 @@ def is_array(data: Any) -> bool:
     return not (isinstance(data, str | os.PathLike | Dataset) or hasattr(type(data), "columns"))
 
 
-def announced(read: Read) -> Read:
+def announced[Read: (Dataset, "Table")](read: Read) -> Read:
     for note in read.notes:
         log.warning("%s: %s", read.source, note)
     return read

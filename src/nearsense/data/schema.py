@@ -132,7 +132,7 @@ class Schema:
         others = [name for name in opened.names if not Columns("", self.channels).spelt(name)]
         return X, timing_of(opened, others)
 
-    def _found(self, opened: "Unlabelled | Table", needed: Sequence[str]) -> list[str]:
+    def _found(self, opened: Unlabelled | Table, needed: Sequence[str]) -> list[str]:
         added = getattr(opened, "added", ())
         names = self._names(opened.source, opened.names, opened.named, added)
         return [opened.names[i] for i in Columns(opened.source, names).places(needed)]
@@ -143,7 +143,7 @@ class Schema:
         opened = self._open(source)
         return opened.numbers(self._data_columns(opened))
 
-    def _open(self, source: Source) -> "Unlabelled | Table":
+    def _open(self, source: Source) -> Unlabelled | Table:
         path = path_of(source) if isinstance(source, str | Path) else None
         if path and is_npz(path):
             arrays = read_npz(path, required=("X",))
@@ -166,7 +166,7 @@ class Schema:
             )
         return announced(opened)
 
-    def _data_columns(self, opened: "Unlabelled | Table") -> list[str]:
+    def _data_columns(self, opened: Unlabelled | Table) -> list[str]:
         """All columns but for labels, groups, times and ids."""
         if not opened.named:
             return opened.names

@@ -24,7 +24,7 @@ class Checks:
         self.rows = self.mismatches = 0
         self.fault: str | None = None
 
-    def model(self, core: "Core", name: str, model: Model, rows: Ints) -> None:
+    def model(self, core: Core, name: str, model: Model, rows: Ints) -> None:
         if "predict" in model.calls:
             self._whole_rows(core, name, "", rows, scores_of(model, rows))
         if model.projection:
@@ -34,7 +34,7 @@ class Checks:
             for part in np.array_split(rows, rows.size // VALUES_PER_STREAM + 1):
                 self._streamed(core, name, model, part.ravel())
 
-    def switch(self, core: "Core", name: str, switch: Switch, low: Ints, high: Ints) -> None:
+    def switch(self, core: Core, name: str, switch: Switch, low: Ints, high: Ints) -> None:
         count = min(len(low), len(high), VALUES_PER_STREAM // max(low.shape[1], high.shape[1]) + 1)
         scores, second = scores_of(switch.low, low[:count]), scores_of(switch.high, high[:count])
         is_unsure = margins(scores.T) < switch.margin
@@ -51,7 +51,7 @@ class Checks:
         due = np.c_[np.cumsum(list(map(len, windows))), labels]
         self._stream(core, name, np.concatenate(windows), due)
 
-    def _whole_rows(self, core: "Core", name: str, ending: str, rows: Ints, due: Ints) -> None:
+    def _whole_rows(self, core: Core, name: str, ending: str, rows: Ints, due: Ints) -> None:
         inputs, scores, found = core.place(rows[0]), core.place(due[0]), []
         for row, expected in zip(rows, due, strict=True):
             core.place(row, inputs), core.place(~expected, scores)
@@ -63,14 +63,14 @@ class Checks:
         best = due.argmax(axis=1)
         self._tally(f"{name}_scores{ending}", np.array(found), np.c_[best, best, due])
 
-    def _streamed(self, core: "Core", name: str, model: Model, values: Ints) -> None:
+    def _streamed(self, core: Core, name: str, model: Model, values: Ints) -> None:
         hop = model.framing.hop * len(model.inputs) if model.framing else model.width
         ends = np.arange(model.width, len(values) + 1, hop)[:MOST_OVERLAPPING_WINDOWS]
         scores = scores_of(model, values[ends[:, None] - np.arange(model.width, 0, -1)])
         labels = smoothed(scores.argmax(axis=1), ends == ends[0], model.smoothing)
         self._stream(core, name, values[: ends[-1]], np.c_[ends, labels, scores])
 
-    def _stream(self, core: "Core", name: str, values: Ints, due: Ints) -> None:
+    def _stream(self, core: Core, name: str, values: Ints, due: Ints) -> None:
         address, size = core.program.symbols["probe_state"]
         core.place(np.zeros(size, np.uint8), address)
         with core.scratch():
@@ -92,7 +92,7 @@ class Checks:
             )
 
 
-def most_instructions(core: "Core", name: str, model: Model, rows: Ints) -> dict[str, int]:
+def most_instructions(core: Core, name: str, model: Model, rows: Ints) -> dict[str, int]:
     """For each function. A stream also has the median for a sample that decides nothing."""
 
     def counts(function: str, rows: Ints, *first: int) -> Ints:
@@ -102,7 +102,7 @@ def most_instructions(core: "Core", name: str, model: Model, rows: Ints) -> dict
             found.append(core.instructions)
         return np.array(found)
 
-    calls = {}
+    calls: dict[str, np.number] = {}
     if "predict" in model.calls:
         calls["predict"] = counts("predict", rows).max()
     if model.projection:

@@ -122,7 +122,7 @@ class Core:
         return length
 
 
-def _watch(reference: "weakref.ref[Core]") -> None:
+def _watch(reference: weakref.ref[Core]) -> None:
     """Stop a call that hangs. The emulator's own limit starts a thread for each call."""
     while core := reference():
         if time.monotonic() > core.deadline_s:

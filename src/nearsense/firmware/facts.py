@@ -16,4 +16,4 @@ class Facts:
     units: Mapping[str, str | None] = field(default_factory=dict)
     levels: Mapping[str, float | None] = field(default_factory=dict)
     sensors: Sequence[Mapping[str, Any]] = ()
-    parts: Sequence["Facts"] = ()
+    parts: Sequence[Facts] = ()

@@ -120,7 +120,7 @@ class Ladders:
     def least_power(self) -> float:
         """The power of the cheapest channel alone, on its noisiest rung."""
         cheapest = np.argmin(self._least_costs, keepdims=True)
-        return self.power(self.uniform(self.rung_counts.max(), cheapest))
+        return self.power(self.uniform(int(self.rung_counts.max()), cheapest))
 
     def budget_grid(self, digits: Sequence[int] = (5, 2, 1)) -> list[float]:
         """1, 0.5, 0.2, 0.1 and so on, down to the least power."""

@@ -2,16 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from nearsense.errors import InputError, first_fault
 
-Stored = TypeVar("Stored", bound=BaseModel)
 
-
-def parse_versioned(kind: type[Stored], path: Path, content: bytes, newest_format: int) -> Stored:
+def parse_versioned[Stored: BaseModel](
+    kind: type[Stored], path: Path, content: bytes, newest_format: int
+) -> Stored:
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:

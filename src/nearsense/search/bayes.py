@@ -67,7 +67,7 @@ class NaiveStudy:
         channels = self.ladders.channel_count
         return select_forward(self._naive_moves(), self.binning.varying, channels, count)
 
-    def family(self, channels: Ints) -> "Family":
+    def family(self, channels: Ints) -> Family:
         """The networks over some channels."""
         return Family(self, channels, self.independent.__getitem__, self._naive_moves)
 
@@ -128,7 +128,7 @@ class TreeStudy(NaiveStudy):
         super().__init__(*shared)
         self.parents_given = parents
 
-    def family(self, channels: Ints) -> "Family":
+    def family(self, channels: Ints) -> Family:
         labels = self.training.class_index
         if self.parents_given is None:
             channels = self._most_telling(channels)

@@ -19,7 +19,7 @@ class Rated(Protocol):
 R = TypeVar("R", bound=Rated)
 
 
-def pareto(options: Sequence[R]) -> list[R]:
+def pareto[R: Rated](options: Sequence[R]) -> list[R]:
     """Those that are more accurate than everything cheaper, cheapest first."""
     kept: list[R] = []
     for option in sorted(options, key=lambda option: (option.power, -option.validation_accuracy)):
@@ -28,18 +28,20 @@ def pareto(options: Sequence[R]) -> list[R]:
     return kept
 
 
-def best_within(options: Sequence[R], max_power: float) -> R | None:
+def best_within[R: Rated](options: Sequence[R], max_power: float) -> R | None:
     affordable = pareto([option for option in options if option.power <= max_power])
     return affordable[-1] if affordable else None
 
 
-def at_budgets(options: Sequence[R], budgets: Sequence[float]) -> list[R]:
+def at_budgets[R: Rated](options: Sequence[R], budgets: Sequence[float]) -> list[R]:
     """The cheapest option, and the best within each budget."""
     limits = (min(option.power for option in options), *budgets)
     return pareto([best for limit in limits if (best := best_within(options, limit))])
 
 
-def choose(options: Sequence[R], max_power: float | None, min_accuracy: float | None) -> R:
+def choose[R: Rated](
+    options: Sequence[R], max_power: float | None, min_accuracy: float | None
+) -> R:
     best = best_within(options, float("inf") if max_power is None else max_power)
     if best is None:
         raise unaffordable(max_power or 0, min(option.power for option in options))
@@ -57,7 +59,7 @@ def choose(options: Sequence[R], max_power: float | None, min_accuracy: float | 
     return next(option for option in pareto(options) if option.validation_accuracy >= min_accuracy)
 
 
-def recommend(options: Sequence[R]) -> R:
+def recommend[R: Rated](options: Sequence[R]) -> R:
     """The cheapest that is within one point of the most accurate."""
     best = max(option.validation_accuracy for option in options)
     return choose(options, None, max(best - RECOMMENDED_WITHIN, 0))

@@ -27,7 +27,7 @@ class Cluster:
 
         try:
             self.client = Client(address, timeout=WAIT_S, set_as_default=False)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError(
                 f"No Dask scheduler answers at {address}. Give its address, as in tcp://host:8786."
             ) from None
@@ -66,7 +66,7 @@ class Cluster:
         for future in as_completed(places, loop=self.client.loop):
             try:
                 yield places[future], future.result()
-            except (CancelledError, KilledWorker):
+            except CancelledError, KilledWorker:
                 raise InputError(
                     "The cluster lost its workers or its scheduler. Restore them and run this "
                     "again: it will resume."

@@ -29,7 +29,7 @@ def interval(ends: tuple[float, float]) -> str:
     return "-" if math.isnan(ends[0]) else f"{percent(ends[0])}–{percent(ends[1])}"
 
 
-def accuracy_of(front: "Front", point: "Deciding") -> str:
+def accuracy_of(front: Front, point: Deciding) -> str:
     if math.isnan(point.test_accuracy):
         return "untested"
     how = "cross-validated" if front.split.method == "cross-validation" else "on test rows"
@@ -37,14 +37,14 @@ def accuracy_of(front: "Front", point: "Deciding") -> str:
     return f"{percent(point.test_accuracy)} %{kind} {how} ({interval(point.test_interval)})"
 
 
-def power_of(front: "Front", point: "Deciding") -> str:
+def power_of(front: Front, point: Deciding) -> str:
     if front.power_unit != "relative":
         return f"{rounded_up(point.power)} {POWER_UNITS[front.power_unit]}"
     saving = f" ({1 / point.power:,.0f}× less)" if point.power <= 0.5 else ""
     return f"power {rounded_up(point.power)}{saving}"
 
 
-def setting_of(front: "Front", point: "Point") -> str:
+def setting_of(front: Front, point: Point) -> str:
     if point.mode:
         return point.mode + " (estimated)" * bool(point.estimated)
     if point.measurements is None:
@@ -53,12 +53,12 @@ def setting_of(front: "Front", point: "Point") -> str:
     return f"{point.measurements} measurements{bits} from {len(front.channels)} channels"
 
 
-def source_of(front: "Front") -> str:
+def source_of(front: Front) -> str:
     """Without the user's folders, as headers and reports get passed on."""
     return PurePath(front.source).name
 
 
-def saving_of(front: "Front", point: "Point") -> str:
+def saving_of(front: Front, point: Point) -> str:
     """Against the usual way to run a part, or else the dearest point. Relative power says it."""
     if front.power_unit == "relative":
         return ""
@@ -75,7 +75,7 @@ def duration(days: float) -> str:
     return f"{days / 365.25:.1f} years" if days >= 700 else f"{days:.3g} days"
 
 
-def battery_of(front: "Front", point: "Point") -> str:
+def battery_of(front: Front, point: Point) -> str:
     """Empty, unless the point is of a real part."""
     if point.battery_days is None:
         return ""
@@ -86,7 +86,7 @@ def battery_of(front: "Front", point: "Point") -> str:
     )
 
 
-def events_of(point: "Deciding") -> str:
+def events_of(point: Deciding) -> str:
     """Empty, unless the run has windows."""
     events, parts = point.events, []
     if events and events.false_alarms_per_hour is not None:
@@ -98,17 +98,17 @@ def events_of(point: "Deciding") -> str:
     return ", ".join(parts) + "." * bool(parts)
 
 
-def policy_facts(front: "Front", policy: "Policy") -> Facts:
+def policy_facts(front: Front, policy: Policy) -> Facts:
     low, high = (facts_of(front, front.point(end)) for end in (policy.low, policy.high))
     return Facts(lines=[("Policy", summary(front, policy))], parts=(low, high))
 
 
-def summary(front: "Front", point: "Point | Policy") -> str:
+def summary(front: Front, point: Point | Policy) -> str:
     accuracy, power = accuracy_of(front, point), power_of(front, point)
     return f"{point.id}, {accuracy} at {power}, with {point.setting}."
 
 
-def facts_of(front: "Front", point: "Point") -> Facts:
+def facts_of(front: Front, point: Point) -> Facts:
     hardware = front.options.get("hardware")
     relative = ", where 1 is full sensing" * (front.power_unit == "relative")
     lines = [

@@ -32,7 +32,7 @@ class NoisyRows:
     weights: Floats
     fold: Ints
 
-    def every(self, step: int) -> "NoisyRows":
+    def every(self, step: int) -> NoisyRows:
         return NoisyRows(
             bins=np.ascontiguousarray(self.bins[:, :, ::step]),
             class_index=self.class_index[::step],

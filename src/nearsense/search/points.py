@@ -91,7 +91,7 @@ class Deciding(Rated):
     recall: dict[str, float] | None = None
     group_accuracy: dict[str, float] | None = None
     events: Events | None = None
-    _front: "Front" = PrivateAttr()
+    _front: Front = PrivateAttr()
 
     def __repr__(self) -> str:
         return (

@@ -9,14 +9,12 @@ import hashlib
 import re
 import shutil
 from pathlib import Path
-from typing import TypeVar
 from uuid import uuid4
 
 from nearsense.errors import InputError
 from nearsense.folders import is_marked, not_ours, output_folder, write_whole
 from nearsense.model.stored import damaged
 
-Opened = TypeVar("Opened")
 INDEX = "front.json"
 REPORT = "report.html"
 MODEL_FILE = r"^models/[0-9a-f]{16}\.json$"
@@ -43,7 +41,7 @@ def read_model(path: Path) -> tuple[Path, bytes]:
     return path, path.read_bytes()
 
 
-def checked(opened: Opened, path: Path, content: bytes) -> Opened:
+def checked[Opened](opened: Opened, path: Path, content: bytes) -> Opened:
     """Damage that leaves valid JSON still shows in the name. A newer format is reported first."""
     if path.name != Path(model_file(content.replace(b"\r\n", b"\n").rstrip())).name:
         raise damaged(path, "its content has changed")

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from itertools import starmap
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed
 
@@ -16,18 +16,17 @@ from nearsense.threads import blas_threads_taken
 
 log = logging.getLogger("nearsense")
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int
+) -> list[Result]:
     """On this computer's threads: for short jobs, and those that return much."""
     if jobs == 1:
         return list(map(work, items))
     return Parallel(n_jobs=jobs, require="sharedmem")(map(delayed(work), items))
 
 
-def long_jobs(
+def long_jobs[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int, in_processes: bool = False
 ) -> list[Result]:
     """The same, but the outermost such jobs of a `run` go to its cluster, and are kept.

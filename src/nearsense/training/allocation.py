@@ -32,7 +32,7 @@ class Allocator:
         self.ladders, self.fine = ladders, ladders.refined
         self.every = max(int(steps * SHARE_OF_STEPS / ROUNDS), 1)
         evenly = (self.fine.uniform(rung, channels) for rung in range(self.fine.rung_counts.max()))
-        floor = ladders.power(ladders.uniform(ladders.rung_counts.max(), channels))
+        floor = ladders.power(ladders.uniform(int(ladders.rung_counts.max()), channels))
         self.budgets = np.geomspace(max(budget, 2 * floor), budget, ROUNDS * 3 // 4)
         self.budgets[-1] = budget
         self.counts = np.geomspace(len(channels), min(most_channels, len(channels)), ROUNDS // 2)
@@ -81,7 +81,7 @@ def allocate(
     levels, costs = ladders.levels[channels], ladders.costs[channels]
     harm = levels**2
     harm[:, OFF] = variances + 2 * harm[:, OFF - 1]
-    harm *= (sensitivities / max(sensitivities.max(), 1e-30) + 1e-12)[:, None]
+    harm *= (sensitivities / max(float(sensitivities.max()), 1e-30) + 1e-12)[:, None]
     members = ladders.shared_members[:, channels]
     places = np.arange(len(channels))
 
