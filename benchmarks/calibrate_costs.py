@@ -20,13 +20,14 @@ from nearsense import (
     export,
     verify,
 )
-from nearsense.classifiers.windowed import catalogue
+from nearsense.codegen import cost
 from nearsense.data.dataset import Windowing
-from nearsense.firmware import cost, verifying
-from nearsense.firmware.toolchain import CPUS
+from nearsense.learners.windowed import catalogue
 from nearsense.model.framing import Framing
-from nearsense.model.model import Model
+from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
+from nearsense.verification import verifier as verifying
+from nearsense.verification.toolchain import CPUS
 
 MODELS, HELD_OUT = 480, 80
 # Chance draws leave gaps among the generated matrices.
@@ -92,7 +93,9 @@ def windowed(rng, classes):
     framing = Framing.as_recorded(cut, width, int(rng.choice([1, 3])))
     scale = InputScale(offset=np.zeros(width), step=np.ones(width), missing=np.zeros(width))
     stages = [stage, *trained.stages]
-    return Model.assemble("abcdef", np.arange(width), np.arange(classes), scale, stages, framing)
+    return IntegerModel.assemble(
+        "abcdef", np.arange(width), np.arange(classes), scale, stages, framing
+    )
 
 
 def measured(seed):

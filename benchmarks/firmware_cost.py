@@ -24,8 +24,8 @@ from sklearn.preprocessing import StandardScaler
 from timing import header, row
 
 from nearsense import CompressiveClassifier, NoiseTunedClassifier, NoisyBayesClassifier, export
-from nearsense.firmware.emulator import Core
-from nearsense.firmware.toolchain import build
+from nearsense.verification.emulator import Core
+from nearsense.verification.toolchain import build
 
 CPUS = ("cortex-m0plus", "cortex-m4")
 FLASH_LIMITS = (1600, 2000, 2500, 3000, 4000, 5000, 6500, 8000, 12_000, 16_000, 32_000)

@@ -35,19 +35,19 @@ def categorical_nb_search(study, path):
     ladders, rows, network = study.ladders, study.noisy_rows, study.independent[0]
     channels = np.arange(ladders.channel_count)
     tables = [
-        np.log(study.likelihoods(rung, channels).mT @ network.chances).mT.copy()
-        for rung in range(ladders.levels.shape[1])
+        np.log(study.likelihoods(level_index, channels).mT @ network.chances).mT.copy()
+        for level_index in range(ladders.levels.shape[1])
     ]
     peer = CategoricalNB(min_categories=32).fit(study.clean_bins.T, study.training.class_index)
     for step in path:
-        noisier = ladders.noisier(step.rungs)
-        for channel in np.flatnonzero(step.rungs != OFF):
-            rungs = np.where(channels == channel, noisier, step.rungs)
-            on = np.flatnonzero(rungs != OFF)
+        noisier = ladders.noisier(step.level_indices)
+        for channel in np.flatnonzero(step.level_indices != OFF):
+            level_indices = np.where(channels == channel, noisier, step.level_indices)
+            on = np.flatnonzero(level_indices != OFF)
             if len(on):
-                peer.feature_log_prob_ = [tables[rungs[index]][index] for index in on]
+                peer.feature_log_prob_ = [tables[level_indices[index]][index] for index in on]
                 peer.n_features_in_ = len(on)
-                np.mean(peer.predict(rows.bins[rungs[on], on].T) == rows.class_index)
+                np.mean(peer.predict(rows.bins[level_indices[on], on].T) == rows.class_index)
 
 
 def numpy_search(study):
@@ -55,26 +55,26 @@ def numpy_search(study):
     ladders, rows, network = study.ladders, study.noisy_rows, study.independent[0]
     channels = np.arange(ladders.channel_count)
     tables = [
-        np.log(study.likelihoods(rung, channels).mT @ network.chances).astype(np.float32)
-        for rung in range(ladders.levels.shape[1])
+        np.log(study.likelihoods(level_index, channels).mT @ network.chances).astype(np.float32)
+        for level_index in range(ladders.levels.shape[1])
     ]
 
-    def term(channel, rung):
-        return tables[rung][channel].take(rows.bins[rung, channel], axis=0)
+    def term(channel, level_index):
+        return tables[level_index][channel].take(rows.bins[level_index, channel], axis=0)
 
     def right(values):
         return np.count_nonzero(values.argmax(axis=1) == rows.class_index)
 
-    rungs = ladders.uniform(0)
+    level_indices = ladders.uniform(0)
     terms = [term(channel, 0) for channel in channels]
     scores = np.log(network.priors).astype(np.float32) + sum(terms)
-    while len(on := np.flatnonzero(rungs != OFF)):
-        noisier = ladders.noisier(rungs)
-        now, saved = right(scores), ladders.savings(rungs, noisier)
+    while len(on := np.flatnonzero(level_indices != OFF)):
+        noisier = ladders.noisier(level_indices)
+        now, saved = right(scores), ladders.savings(level_indices, noisier)
         costs = {c: (now - right(scores - terms[c] + term(c, noisier[c]))) / saved[c] for c in on}
         channel = min(costs, key=costs.get)
-        rungs[channel], scores = noisier[channel], scores - terms[channel]
-        terms[channel] = term(channel, rungs[channel])
+        level_indices[channel], scores = noisier[channel], scores - terms[channel]
+        terms[channel] = term(channel, level_indices[channel])
         scores += terms[channel]
 
 
@@ -82,17 +82,19 @@ def tuned_numpy_search(study):
     """The same with classes first in memory, no argmax, and each candidate's change cached."""
     ladders, rows, network = study.ladders, study.noisy_rows, study.independent[0]
 
-    def term(channel, rung):
-        likelihood = study.likelihoods(rung, np.array([channel]))[0]
+    def term(channel, level_index):
+        likelihood = study.likelihoods(level_index, np.array([channel]))[0]
         table = np.log(likelihood.T @ network.chances[channel]).astype(np.float32)
-        return table.T.take(rows.bins[rung, channel], axis=1)
+        return table.T.take(rows.bins[level_index, channel], axis=1)
 
-    rungs = ladders.uniform(0)
-    noisier = ladders.noisier(rungs)
+    level_indices = ladders.uniform(0)
+    noisier = ladders.noisier(level_indices)
     scores = np.log(network.priors).astype(np.float32)[:, None] + sum(
-        term(channel, 0) for channel in range(len(rungs))
+        term(channel, 0) for channel in range(len(level_indices))
     )
-    changes = {channel: term(channel, 1) - term(channel, 0) for channel in range(len(rungs))}
+    changes = {
+        channel: term(channel, 1) - term(channel, 0) for channel in range(len(level_indices))
+    }
     true_cells = rows.class_index * scores.shape[1] + np.arange(scores.shape[1])
     trial = np.empty_like(scores)
 
@@ -100,14 +102,16 @@ def tuned_numpy_search(study):
         return np.count_nonzero(values.take(true_cells) >= values.max(axis=0))
 
     while changes:
-        now, saved = right(scores), ladders.savings(rungs, noisier)
+        now, saved = right(scores), ladders.savings(level_indices, noisier)
         costs = {c: (now - right(np.add(scores, changes[c], trial))) / saved[c] for c in changes}
         channel = min(costs, key=costs.get)
         scores += changes.pop(channel)
-        rungs[channel] = noisier[channel]
-        noisier = ladders.noisier(rungs)
-        if rungs[channel] != OFF:
-            changes[channel] = term(channel, noisier[channel]) - term(channel, rungs[channel])
+        level_indices[channel] = noisier[channel]
+        noisier = ladders.noisier(level_indices)
+        if level_indices[channel] != OFF:
+            changes[channel] = term(channel, noisier[channel]) - term(
+                channel, level_indices[channel]
+            )
 
 
 def pyagrum_posteriors(model, bins):
@@ -171,13 +175,13 @@ def papers_largest_size():
 
 def main():
     har = load("har")
-    selected = one_fold_study(har).select(37)[-1].rungs != OFF
+    selected = one_fold_study(har).select(37)[-1].level_indices != OFF
     har = har.select(np.array(har.channels)[selected].tolist())
     with threadpool_limits(1):
         ours_s, path = best_of(lambda: our_search(har), 5)
         study = one_fold_study(har)
         peer_s, _ = best_of(lambda: categorical_nb_search(study, path), 1)
-        candidates = sum(np.count_nonzero(step.rungs != OFF) for step in path)
+        candidates = sum(np.count_nonzero(step.level_indices != OFF) for step in path)
         note = f"{candidates:,} candidates"
         compare("The paper's search", "a fold of har-37", ours_s, "CategoricalNB", peer_s, note)
 

@@ -20,13 +20,13 @@ from timing import header, row
 
 from nearsense import load, tune
 from nearsense.data.windows import cut, windowing_for
-from nearsense.firmware.emulator import Core
-from nearsense.firmware.toolchain import build
 from nearsense.hardware.files import read_hardware
 from nearsense.hardware.mcu import Battery
-from nearsense.hardware.sensors import Running, place
+from nearsense.hardware.sensors import ChipConfig, place
 from nearsense.search.choice import best_within
 from nearsense.search.part_space import PartSpace, currents_ua
+from nearsense.verification.emulator import Core
+from nearsense.verification.toolchain import build
 
 SETS = {"wrist": ("*", 2), "dsads": ("right_arm_acc*", 5), "har-signals": ("*_acc_*", 2.56)}
 FEATURES = """
@@ -70,7 +70,7 @@ def engineer(training, test, window_s, seed):
     placed = place([("lis2dw12", "")], "", windowing)[0]
     mode = placed.part.modes[0]
     rate_hz = max(rate for rate in mode.rates_hz if rate <= windowing.rate_hz)
-    chip = Running(placed, mode, rate_hz, {"accelerometer": "8"})
+    chip = ChipConfig(placed, mode, rate_hz, {"accelerometer": "8"})
     space = PartSpace(devices=[], windowing=windowing, smoothing=1, mcu=mcu, battery=Battery())
     sensed, rng = space.sensed([chip], 1), np.random.default_rng(seed)
 

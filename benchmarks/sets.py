@@ -40,7 +40,7 @@ def har_37():
     folds = StratifiedKFold(shuffle=True, random_state=0).split(training.X, training.y)
     validation = holding_out([rows for _, rows in folds], len(training))
     study = NaiveStudy(training, validation, Ladders.read("generic", training.channels), False, 0)
-    names = np.array(training.channels)[study.select(37)[-1].rungs != OFF].tolist()
+    names = np.array(training.channels)[study.select(37)[-1].level_indices != OFF].tolist()
     return training.select(names), test.select(names)
 
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from timing import compare
 
 from nearsense import NoiseTunedClassifier
-from nearsense.classifiers import trained
+from nearsense.learners import trained
 
 
 def our_errors(training, test):

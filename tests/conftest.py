@@ -24,7 +24,7 @@ def unfinished(monkeypatch, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def folds_on_threads(monkeypatch):
     """A slow computer would otherwise send folds to processes, which a test's patches miss."""
-    monkeypatch.setattr(protocol, "LEAST_PROCESS_S", float("inf"))
+    monkeypatch.setattr(protocol, "MIN_PROCESS_S", float("inf"))
 
 
 @pytest.fixture(scope="session")

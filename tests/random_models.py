@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nearsense.classifiers.windowed import catalogue
 from nearsense.data.dataset import Windowing
+from nearsense.learners.windowed import catalogue
 from nearsense.model.dense import Dense
 from nearsense.model.framing import Framing
 from nearsense.model.lookup import Lookup
-from nearsense.model.model import Model
+from nearsense.model.model import IntegerModel
 from nearsense.model.projection import Generator, Projection
 from nearsense.model.scale import InputScale
 from nearsense.model.tables import Bins, TableSum
@@ -38,7 +38,7 @@ def random_model(family, seed, inputs=None, classes=None, labels=None, names=Non
     scale = InputScale(offset=np.zeros(inputs), step=np.ones(inputs), missing=np.zeros(inputs))
     labels = np.arange(classes) if labels is None else np.array(labels)
     names = names or [f"x{index}" for index in range(inputs)]
-    return Model.assemble(names, np.arange(inputs), labels, scale, stages, framing)
+    return IntegerModel.assemble(names, np.arange(inputs), labels, scale, stages, framing)
 
 
 def windowed(rng, inputs, classes):

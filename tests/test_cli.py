@@ -9,8 +9,8 @@ import pytest
 from helpers import blobs
 
 from nearsense import Dataset
-from nearsense.data import named
-from nearsense.data.sources import UnavailableError
+from nearsense.datasets import named
+from nearsense.datasets.downloads import UnavailableError
 
 
 def test_help_imports_nothing_heavy():

@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from nearsense import CompressiveClassifier, Dataset, Front, InputError, compress, load, retarget
-from nearsense.data import named
+from nearsense.datasets import named
 
 X, Y = load_digits(return_X_y=True)
 TRAIN, TEST = Dataset.from_arrays(X[::2], Y[::2]), Dataset.from_arrays(X[1::2], Y[1::2])
@@ -137,7 +137,7 @@ def test_images_of_mixed_colour_size_or_health(pictures):
     Image.open(odd).convert("RGB").save(odd)
     np.testing.assert_array_equal(load(pictures).X, clean.X)
     Image.open(odd).resize((16, 24), Image.Resampling.NEAREST).save(odd)
-    with pytest.raises(InputError, match=r"2\.png: is 16x24, but .* is 8x8.*--resize"):
+    with pytest.raises(InputError, match=r"2\.png: is 16x24, but .* is 8x8.*`resize="):
         load(pictures)
     np.testing.assert_array_equal(load(pictures, resize="8x8").X, clean.X)
     odd.write_bytes(odd.read_bytes()[:60])

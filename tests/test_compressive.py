@@ -11,10 +11,10 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearsense import CompressiveClassifier, InputError
-from nearsense.classifiers.lda import shrunk_covariance
-from nearsense.classifiers.newton import fit_squared_hinge
-from nearsense.classifiers.signal_domain import LEAST_SHRINKAGE
 from nearsense.hardware.sensing import RANDOM
+from nearsense.learners.lda import shrunk_covariance
+from nearsense.learners.newton import fit_squared_hinge
+from nearsense.learners.signal_domain import MIN_SHRINKAGE
 
 X, Y = load_digits(return_X_y=True)
 TRAIN, TEST = (X[::2], Y[::2]), (X[1::2], Y[1::2])
@@ -90,7 +90,7 @@ def papers_terms(classifier):
 
 def test_the_signal_domain_lda_solves_equation_1():
     model = fitted(approach="b").signal_model_
-    within = shrunk_covariance(model.moments, np.eye(64), LEAST_SHRINKAGE)
+    within = shrunk_covariance(model.moments, np.eye(64), MIN_SHRINKAGE)
     between, D = np.cov(model.moments.means.T), model.projection.weights
     np.testing.assert_allclose(D @ within @ D.T, np.eye(9), atol=1e-8)
     np.testing.assert_allclose(np.diag(D @ between @ D.T), eigh(between, within)[0][:-10:-1])

@@ -8,7 +8,7 @@ import pytest
 from helpers import motion, write_logs
 
 from nearsense import load
-from nearsense.data import named
+from nearsense.datasets import named
 from nearsense.hardware.files import read_hardware
 
 ROOT = Path(__file__).parents[1]

@@ -14,7 +14,7 @@ from random_models import FAMILIES, random_model
 from sklearn.datasets import load_breast_cancer
 
 from nearsense import CompressiveClassifier, Front, InputError, NoisyBayesClassifier, export
-from nearsense.firmware.vectors import input_rows, scores_of, sweeping_rows
+from nearsense.codegen.vectors import input_rows, scores_of, sweeping_rows
 
 STRICT = "-Wall -Wextra -Wconversion -Wshadow -Wcast-qual -pedantic -Werror -O1"
 SANITISED = "-fsanitize=address,undefined -fno-sanitize-recover=all"

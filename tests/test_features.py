@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearsense.arrays import extremes
-from nearsense.classifiers.windowed import catalogue
 from nearsense.data.dataset import Windowing
 from nearsense.data.windows import windows_at
 from nearsense.hardware.sampling import Resampler
+from nearsense.learners.windowed import catalogue
 from nearsense.model.framing import smoothed
 from nearsense.model.switch import switched
 from nearsense.search.sequences import Joined

@@ -30,7 +30,7 @@ def test_power_is_the_mean_over_all_channels():
     ladders = Ladders.read("generic", CHANNELS)
     assert ladders.power(np.array([0, 0, 0])) == 1
     assert ladders.power(np.array([2, OFF, 0])) == pytest.approx((1 / 16 + 1) / 3)
-    assert ladders.least_power() == pytest.approx(1 / 4096 / 3)
+    assert ladders.min_power() == pytest.approx(1 / 4096 / 3)
 
 
 def test_channels_have_their_own_weights_ladders_and_shared_costs(tmp_path):
@@ -41,13 +41,13 @@ def test_channels_have_their_own_weights_ladders_and_shared_costs(tmp_path):
     assert ladders.noisier(np.array([1, 1, OFF])).tolist() == [2, OFF, OFF]
 
 
-@pytest.mark.parametrize("rungs", [[0, 0, 0], [2, 1, 1], [1, 1, OFF], [OFF, OFF, 0]])
-def test_savings_equal_differences_in_power(tmp_path, rungs):
-    ladders, rungs = ladders_from(tmp_path, CUSTOM), np.array(rungs)
-    noisier = ladders.noisier(rungs)
-    moved = [np.where(np.arange(3) == channel, noisier, rungs) for channel in range(3)]
-    expected = [12 * (ladders.power(rungs) - ladders.power(setting)) for setting in moved]
-    np.testing.assert_allclose(ladders.savings(rungs, noisier), expected)
+@pytest.mark.parametrize("level_indices", [[0, 0, 0], [2, 1, 1], [1, 1, OFF], [OFF, OFF, 0]])
+def test_savings_equal_differences_in_power(tmp_path, level_indices):
+    ladders, level_indices = ladders_from(tmp_path, CUSTOM), np.array(level_indices)
+    noisier = ladders.noisier(level_indices)
+    moved = [np.where(np.arange(3) == channel, noisier, level_indices) for channel in range(3)]
+    expected = [12 * (ladders.power(level_indices) - ladders.power(setting)) for setting in moved]
+    np.testing.assert_allclose(ladders.savings(level_indices, noisier), expected)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearsense import InputError, NoisyBayesClassifier
-from nearsense.classifiers.tree import BACKOFF_ROWS
+from nearsense.learners.tree import BACKOFF_ROWS
 
 
 @parametrize_with_checks([NoisyBayesClassifier(), NoisyBayesClassifier(network="tan")])

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from random_models import FAMILIES, random_model
 
 from nearsense import InputError, NoisyBayesClassifier
-from nearsense.firmware.vectors import input_rows, scores_of
+from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.kernels import uncompiled
 from nearsense.model.dense import Dense
 from nearsense.model.framing import cut_recording
-from nearsense.model.model import Model
+from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale, channel_ranges
 from nearsense.model.switch import verdicts
 from nearsense.model.tables import Bins, TableSum
@@ -114,7 +114,7 @@ def model(request):
 
 
 def reopened(fields):
-    return Model.parse(Path("model.json"), json.dumps(fields).encode())
+    return IntegerModel.parse(Path("model.json"), json.dumps(fields).encode())
 
 
 def test_json_keeps_the_model_whole(model):
@@ -192,7 +192,7 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
     framing = model.framing and model.framing.model_copy(
         update={"is_filtered": tuple(rng.random(len(offset)) < 0.5), "recorded_hz": 1.7}
     )
-    model = Model.assemble(
+    model = IntegerModel.assemble(
         model.inputs, np.arange(len(offset)), model.labels, scale, model.stages, framing
     )
     if framing:

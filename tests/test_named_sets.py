@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from nearsense import InputError, load
-from nearsense.data import named
+from nearsense.datasets import named
 from nearsense.papers.noise import papers_protocol
 
 REAL = Path(os.environ.get("NEARSENSE_DATA", "absent"))

@@ -10,9 +10,9 @@ from helpers import motion, write_logs
 
 from nearsense import Front, InputError, compress, load, parts, tune, verify
 from nearsense.data.dataset import Windowing
-from nearsense.firmware.toolchain import CPUS
 from nearsense.hardware.files import PARTS
-from nearsense.hardware.sensors import Running, place
+from nearsense.hardware.sensors import ChipConfig, place
+from nearsense.verification.toolchain import CPUS
 
 NAMES = ("acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z")
 SIX = Windowing(rate_hz=100, window_s=1, hop_s=1, channels=NAMES, units=("mg",) * 3 + ("dps",) * 3)
@@ -25,7 +25,7 @@ TRAIN, TEST = (
 def running(part, mode, rate_hz, range_g, range_dps="2000"):
     placed = place([(part, "")], "data", SIX)[0]
     own = next(each for each in placed.part.modes if each.name == mode)
-    return Running(placed, own, rate_hz, {"accelerometer": str(range_g), "gyroscope": range_dps})
+    return ChipConfig(placed, own, rate_hz, {"accelerometer": str(range_g), "gyroscope": range_dps})
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_a_broken_part_is_named(tmp_path, command, old, new, message):
         ("counts", {}, "no unit that we know"),
         ("g", {}, "far beyond"),
         ("dps", {}, "but is in dps"),
-        ("mg", {"window_s": None}, "Give --window"),
+        ("mg", {"window_s": None}, "Give `window_s`"),
         ("mg", {"background": "sitt"}, "Did you mean 'sit'"),
         ("mg", {"mcu": "generic"}, r"no \[mcu\] table"),
         ("mg", {"window_s": 0.08, "hardware": "bma400@acc_q"}, "no column 'acc_q'"),

@@ -146,7 +146,7 @@ def test_channels_are_chosen_by_names_and_patterns():
     ("content", "options", "message"),
     [
         (CLEAN, {"label": "activty"}, "Did you mean 'activity'"),
-        (CLEAN.replace("activity", "doing"), {}, "--label: one of 'doing'"),
+        (CLEAN.replace("activity", "doing"), {}, "`label`: one of 'doing'"),
         (CLEAN, {"ignore": "gyr"}, "Did you mean 'gyro'"),
         (CLEAN.replace("3.3,walk", "low,walk", 1), {}, "line 7, column 'vdd': 'low' is not a"),
         (CLEAN.replace("3.3,sit", "low,sit", 1), {}, "line 2, column 'vdd'"),

@@ -13,7 +13,7 @@ from scipy.io import savemat
 from nearsense import InputError, load
 from nearsense.data import limits
 from nearsense.data.windows import cut, windowing_for
-from nearsense.search.splits import plan_splits
+from nearsense.evaluation.splits import plan_splits
 
 TABLE = motion(subjects=3, seconds=8)
 AXES = list(TABLE.columns[2:5])
@@ -185,7 +185,7 @@ def test_samples_read_in_bursts_give_their_mean_rate():
 @pytest.mark.parametrize(
     ("act", "message"),
     [
-        (lambda: windows(TABLE.drop(columns="time[s]")), "no time column. Give --rate"),
+        (lambda: windows(TABLE.drop(columns="time[s]")), "no time column. Give `rate_hz`"),
         (
             lambda: windows(
                 TABLE.assign(**{"time[s]": TABLE["time[s]"] * 1000}).rename(
@@ -222,7 +222,7 @@ def test_a_path_with_two_parts_that_could_be_the_class_is_asked_about(tmp_path):
         tmp_path,
         "{number}x/{activity}.csv",
     )
-    with pytest.raises(InputError, match=r"--label one of folder .* or name \('ash'"):
+    with pytest.raises(InputError, match=r"`label` one of folder .* or name \('ash'"):
         load(tmp_path)
     found = load(tmp_path, label="name", group="folder")
     assert (list(found.classes), len(found.group_names)) == (["ash", "elm", "oak"], 3)

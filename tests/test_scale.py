@@ -78,7 +78,7 @@ def test_a_worker_dies_mid_run_and_the_data_go_out_once(dask, expected, monkeypa
 
 
 def test_folds_in_processes_give_the_same_front(expected, monkeypatch, caplog):
-    monkeypatch.setattr(protocol, "LEAST_PROCESS_S", 0)
+    monkeypatch.setattr(protocol, "MIN_PROCESS_S", 0)
     caplog.set_level(logging.INFO, "nearsense")
     assert tune(DATA, jobs=2, **OPTIONS).model_dump() == expected
     assert "Finished 5 of 5 jobs" in caplog.text

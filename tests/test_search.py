@@ -9,10 +9,10 @@ from helpers import blobs
 from scipy.stats import kstest
 
 from nearsense import Dataset
+from nearsense.evaluation.validation import Validation
 from nearsense.hardware.ladder import OFF, Ladders
 from nearsense.search.bayes import NaiveStudy, TreeStudy
 from nearsense.search.simulation import Stream, decisions, draw_noise
-from nearsense.search.validation import Validation
 
 
 def study_of(kind, channels=5, metric="accuracy", classes=3):
@@ -23,13 +23,13 @@ def study_of(kind, channels=5, metric="accuracy", classes=3):
     return kind(dataset, validation, ladders, metric == "balanced", 0)
 
 
-def rescored(family, rungs):
+def rescored(family, level_indices):
     """The weight of validation rows that a setting gets right, with no shortcut."""
-    study, on = family.study, np.flatnonzero(rungs != OFF)
+    study, on = family.study, np.flatnonzero(level_indices != OFF)
     rows, right = study.noisy_rows, 0.0
-    likelihoods = study.binning.likelihoods(on, study.ladders.levels_of(rungs)[on])
+    likelihoods = study.binning.likelihoods(on, study.ladders.levels_of(level_indices)[on])
     for fold, stretch in study.validation.parts():
-        network, bins = family.network(fold), rows.bins[rungs[on], on, stretch]
+        network, bins = family.network(fold), rows.bins[level_indices[on], on, stretch]
         if isinstance(study, TreeStudy):
             scores = network.log_joint(on, likelihoods)(bins)
         else:
@@ -38,8 +38,8 @@ def rescored(family, rungs):
     return right
 
 
-def changed(rungs, channel, rung):
-    return np.where(np.arange(len(rungs)) == channel, rung, rungs)
+def changed(level_indices, channel, level_index):
+    return np.where(np.arange(len(level_indices)) == channel, level_index, level_indices)
 
 
 @pytest.mark.parametrize("kind", [NaiveStudy, TreeStudy])
@@ -50,25 +50,28 @@ def test_each_step_loses_least_for_the_power_it_saves(kind, metric, classes):
     path = family.descend()
     assert len(path) == 5 * 7
     for step, following in pairwise(path):
-        assert step.right == pytest.approx(rescored(family, step.rungs))
+        assert step.right == pytest.approx(rescored(family, step.level_indices))
 
-        def cost(rungs, step=step):
-            saved = ladders.power(step.rungs) - ladders.power(rungs)
-            return (step.right - rescored(family, rungs)) / saved
+        def cost(level_indices, step=step):
+            saved = ladders.power(step.level_indices) - ladders.power(level_indices)
+            return (step.right - rescored(family, level_indices)) / saved
 
-        noisier = ladders.noisier(step.rungs)
-        on = np.flatnonzero(step.rungs != OFF)
-        least = min(cost(changed(step.rungs, channel, noisier[channel])) for channel in on)
-        assert cost(following.rungs) == pytest.approx(least, abs=1e-5)
+        noisier = ladders.noisier(step.level_indices)
+        on = np.flatnonzero(step.level_indices != OFF)
+        least = min(cost(changed(step.level_indices, channel, noisier[channel])) for channel in on)
+        assert cost(following.level_indices) == pytest.approx(least, abs=1e-5)
 
 
 def test_selection_adds_the_channel_that_helps_most():
     study = study_of(NaiveStudy, channels=8)
-    family, rungs = study.family(np.arange(8)), np.full(8, OFF)
+    family, level_indices = study.family(np.arange(8)), np.full(8, OFF)
     for step in study.select(5):
-        best = max(rescored(family, changed(rungs, c, 0)) for c in np.flatnonzero(rungs == OFF))
-        assert step.right == pytest.approx(best) == rescored(family, step.rungs)
-        rungs = step.rungs
+        best = max(
+            rescored(family, changed(level_indices, c, 0))
+            for c in np.flatnonzero(level_indices == OFF)
+        )
+        assert step.right == pytest.approx(best) == rescored(family, step.level_indices)
+        level_indices = step.level_indices
 
 
 def test_wide_data_take_several_moves_a_sweep_and_stay_exact():
@@ -76,7 +79,7 @@ def test_wide_data_take_several_moves_a_sweep_and_stay_exact():
     family = study.family(np.arange(400))
     path = family.descend()
     assert len(path) < 400 * 7 / 3
-    assert all(step.right == rescored(family, step.rungs) for step in path[::100])
+    assert all(step.right == rescored(family, step.level_indices) for step in path[::100])
 
 
 @pytest.mark.parametrize("kind", [NaiveStudy, TreeStudy])

@@ -7,9 +7,9 @@ from sklearn.metrics import balanced_accuracy_score
 
 from nearsense import Dataset, InputError
 from nearsense.data.order import indexed
-from nearsense.search.scoring import Scorer
-from nearsense.search.splits import plan_splits
-from nearsense.search.validation import Validation
+from nearsense.evaluation.metrics import Scorer
+from nearsense.evaluation.splits import plan_splits
+from nearsense.evaluation.validation import Validation
 
 
 def numbered_rows(y, groups=None):

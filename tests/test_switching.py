@@ -6,9 +6,9 @@ from helpers import blobs
 from random_models import random_model
 
 from nearsense import Dataset, Front, export, tune, verify
-from nearsense.firmware.toolchain import CPUS
-from nearsense.firmware.vectors import input_rows, scores_of
+from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.model.switch import Switch, margins
+from nearsense.verification.toolchain import CPUS
 
 
 def halves(seed):

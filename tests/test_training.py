@@ -8,15 +8,15 @@ from helpers import blobs
 from scipy.ndimage import shift
 from scipy.special import log_softmax
 
-from nearsense.classifiers.layers import Layers
 from nearsense.hardware.compressive import Impairments
 from nearsense.hardware.ladder import OFF, Ladders
-from nearsense.training import batches
-from nearsense.training.allocation import allocate
-from nearsense.training.network import Network
-from nearsense.training.patterns import Patterns
-from nearsense.training.tables import NoisyTables
-from nearsense.training.weights import Weights
+from nearsense.learners.layers import Layers
+from nearsense.learners.training import batches
+from nearsense.learners.training.allocation import allocate
+from nearsense.learners.training.network import Network
+from nearsense.learners.training.patterns import Patterns
+from nearsense.learners.training.tables import NoisyTables
+from nearsense.learners.training.weights import Weights
 
 X, Y = blobs(128, 6)
 
@@ -25,21 +25,21 @@ def rng():
     return np.random.default_rng(0)
 
 
-def assert_slopes(loss, values, slopes, step=0.01):
-    """Along a few random directions, central differences of `loss` match the slopes."""
-    start, slopes = values.copy(), slopes.copy()
+def assert_gradients(loss, values, gradients, step=0.01):
+    """Along a few random directions, central differences of `loss` match the gradients."""
+    start, gradients = values.copy(), gradients.copy()
     for direction in rng().normal(size=(4, *values.shape)):
         ends = []
         for sign in (1, -1):
             values[:] = start + sign * step * direction
             ends.append(float(loss()))
         expected = (ends[0] - ends[1]) / (2 * step)
-        assert np.sum(slopes * direction) == pytest.approx(expected, rel=0.03, abs=2e-3)
+        assert np.sum(gradients * direction) == pytest.approx(expected, rel=0.03, abs=2e-3)
     values[:] = start
 
 
 @pytest.mark.parametrize("widths", [(6, 3), (6, 9, 3), (6, 9, 5, 3)])
-def test_network_slopes(widths):
+def test_network_gradients(widths):
     network, inputs = Network(widths, rng()), X.astype(np.float32)
     mask = (rng().random(X.shape) > 0.3).astype(np.float32)
 
@@ -47,9 +47,9 @@ def test_network_slopes(widths):
         logs = log_softmax(Layers.of(network.layers()).scores(inputs * mask), axis=1)
         return -np.mean(0.9 * logs[np.arange(128), Y] + 0.1 * logs.mean(axis=1))
 
-    along_inputs = network.slopes(inputs.copy(), mask, Y, 0.1)
-    assert_slopes(loss, network.weights.values, network.weights.slopes, 1e-3)
-    assert_slopes(loss, inputs, along_inputs, 1e-3)
+    along_inputs = network.gradients(inputs.copy(), mask, Y, 0.1)
+    assert_gradients(loss, network.weights.values, network.weights.gradients, 1e-3)
+    assert_gradients(loss, inputs, along_inputs, 1e-3)
 
 
 def test_a_dropped_input_is_held_at_its_mean():
@@ -63,10 +63,10 @@ def test_a_dropped_input_is_held_at_its_mean():
 
 def test_adamw_equals_its_formula():
     weights, values, mean, square = Weights.of(X[0]), X[0].copy(), 0, 0
-    for step, slopes in enumerate(X[1:20], 1):
-        weights.slopes[:] = slopes
+    for step, gradients in enumerate(X[1:20], 1):
+        weights.gradients[:] = gradients
         weights.update(0.01, 0.5)
-        mean, square = 0.9 * mean + 0.1 * slopes, 0.99 * square + 0.01 * slopes**2
+        mean, square = 0.9 * mean + 0.1 * gradients, 0.99 * square + 0.01 * gradients**2
         values -= 0.01 * (
             0.5 * values + mean / (1 - 0.9**step) / (square / (1 - 0.99**step)) ** 0.5
         )
@@ -74,7 +74,7 @@ def test_adamw_equals_its_formula():
 
 
 @pytest.mark.parametrize("features", [None, 2])
-def test_tables_read_the_adcs_bins_and_know_their_slopes(features):
+def test_tables_read_the_adcs_bins_and_know_their_gradients(features):
     examples = batches.Examples.of(X, Y, 3, fill=X.mean(axis=0), balanced=False)
     low, high = X.min(axis=0), X.max(axis=0)
     sensor = NoisyTables(
@@ -91,11 +91,13 @@ def test_tables_read_the_adcs_bins_and_know_their_slopes(features):
     np.testing.assert_array_equal(sensor.bins, np.minimum((X - low) / (high - low) * 16, 15) // 1)
     sensor.learn(pull, 0.0, 0.0)
     knots = sensor.knots
-    assert_slopes(lambda: np.sum(pull * sensor.read(signals, rng())), knots.values, knots.slopes)
+    assert_gradients(
+        lambda: np.sum(pull * sensor.read(signals, rng())), knots.values, knots.gradients
+    )
 
 
 @pytest.mark.parametrize("faults", [{}, {"snr_db": 3}, {"flip_rate": 0.1, "snr_db": 10}])
-def test_pattern_slopes_count_noise_and_flips(faults):
+def test_pattern_gradients_count_noise_and_flips(faults):
     matrix, mean = rng().uniform(-0.8, 0.8, (3, 6)), np.arange(6.0)
     matrix[:, 0] = 0.8
     sensor = Patterns(matrix, mean, X, Impairments(**faults), 1, rng())
@@ -106,7 +108,7 @@ def test_pattern_slopes_count_noise_and_flips(faults):
 
     loss()
     sensor.learn(pull.copy(), 0.0, 0.0)
-    assert_slopes(loss, sensor.shadow.values, sensor.shadow.slopes, 2e-3)
+    assert_gradients(loss, sensor.shadow.values, sensor.shadow.gradients, 2e-3)
 
 
 @pytest.mark.parametrize("move", [(0.3, -0.6), (-1.0, 0.2)])
@@ -126,11 +128,15 @@ def test_the_allocation_is_near_brute_forces(budget, tmp_path):
     )
     ladders, minded = Ladders.read(path, "abcd"), np.array([1, 5, 9, 2.0])
 
-    def harm(rungs):
-        return minded @ np.where(rungs == OFF, 0.05 + 2 * 0.1**2, ladders.levels_of(rungs) ** 2)
+    def harm(level_indices):
+        return minded @ np.where(
+            level_indices == OFF, 0.05 + 2 * 0.1**2, ladders.levels_of(level_indices) ** 2
+        )
 
     every = map(np.array, product((0, 1, 2, OFF), repeat=4))
-    least = min(harm(rungs) for rungs in every if ladders.power(rungs) <= budget)
+    least = min(
+        harm(level_indices) for level_indices in every if ladders.power(level_indices) <= budget
+    )
     ours = allocate(ladders, np.arange(4), minded, np.full(4, 0.05), budget)
     assert ladders.power(ours) <= budget
     assert harm(ours) <= 1.3 * least

@@ -16,11 +16,11 @@ from nearsense import (
     export,
     verify,
 )
-from nearsense.firmware import emulator, toolchain
-from nearsense.firmware.cost import estimate
-from nearsense.firmware.emulator import Core
-from nearsense.firmware.toolchain import build
-from nearsense.firmware.vectors import input_rows, scores_of
+from nearsense.codegen.cost import estimate
+from nearsense.codegen.vectors import input_rows, scores_of
+from nearsense.verification import emulator, toolchain
+from nearsense.verification.emulator import Core
+from nearsense.verification.toolchain import build
 
 X, Y = load_digits(return_X_y=True)
 TRAINED = {

@@ -4,49 +4,49 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nearsense.classifiers.compressive import CompressiveClassifier as CompressiveClassifier
-    from nearsense.classifiers.compressive import SensingMatrix as SensingMatrix
-    from nearsense.classifiers.noise_tuned import NoiseTunedClassifier as NoiseTunedClassifier
-    from nearsense.classifiers.noisy_bayes import NoisyBayesClassifier as NoisyBayesClassifier
+    from nearsense.api.compressing import compress as compress
+    from nearsense.api.retargeting import retarget as retarget
+    from nearsense.api.tuning import tune as tune
+    from nearsense.codegen.export_folder import export as export
     from nearsense.data.dataset import Dataset as Dataset
-    from nearsense.data.loading import load as load
-    from nearsense.data.summary import inspect as inspect
     from nearsense.errors import InputError as InputError
-    from nearsense.firmware.exporting import export as export
-    from nearsense.firmware.verifying import verify as verify
+    from nearsense.estimators.compressive import CompressiveClassifier as CompressiveClassifier
+    from nearsense.estimators.compressive import SensingMatrix as SensingMatrix
+    from nearsense.estimators.noise_tuned import NoiseTunedClassifier as NoiseTunedClassifier
+    from nearsense.estimators.noisy_bayes import NoisyBayesClassifier as NoisyBayesClassifier
     from nearsense.hardware.files import parts as parts
+    from nearsense.loading.loader import load as load
+    from nearsense.loading.summary import inspect as inspect
     from nearsense.papers.compressive import reproduce_compressive as reproduce_compressive
     from nearsense.papers.noise import reproduce_noise as reproduce_noise
     from nearsense.report.page import write_report as write_report
-    from nearsense.search.compressing import compress as compress
-    from nearsense.search.front import Front as Front
-    from nearsense.search.points import Point as Point
-    from nearsense.search.points import Policy as Policy
-    from nearsense.search.retargeting import retarget as retarget
-    from nearsense.search.tuning import tune as tune
+    from nearsense.results.front import Front as Front
+    from nearsense.results.points import Point as Point
+    from nearsense.results.points import Policy as Policy
+    from nearsense.verification.verifier import verify as verify
 
 # Imported on first use, so that `nearsense --help` loads neither NumPy nor Numba.
 _HOMES = {
-    "CompressiveClassifier": "classifiers.compressive",
-    "SensingMatrix": "classifiers.compressive",
+    "CompressiveClassifier": "estimators.compressive",
+    "SensingMatrix": "estimators.compressive",
     "Dataset": "data.dataset",
-    "Front": "search.front",
+    "Front": "results.front",
     "InputError": "errors",
-    "NoiseTunedClassifier": "classifiers.noise_tuned",
-    "NoisyBayesClassifier": "classifiers.noisy_bayes",
-    "Point": "search.points",
-    "Policy": "search.points",
+    "NoiseTunedClassifier": "estimators.noise_tuned",
+    "NoisyBayesClassifier": "estimators.noisy_bayes",
+    "Point": "results.points",
+    "Policy": "results.points",
     "parts": "hardware.files",
-    "compress": "search.compressing",
+    "compress": "api.compressing",
     "reproduce_compressive": "papers.compressive",
-    "retarget": "search.retargeting",
-    "export": "firmware.exporting",
-    "verify": "firmware.verifying",
+    "retarget": "api.retargeting",
+    "export": "codegen.export_folder",
+    "verify": "verification.verifier",
     "write_report": "report.page",
-    "inspect": "data.summary",
-    "load": "data.loading",
+    "inspect": "loading.summary",
+    "load": "loading.loader",
     "reproduce_noise": "papers.noise",
-    "tune": "search.tuning",
+    "tune": "api.tuning",
 }
 __all__ = list(_HOMES)
 

@@ -10,14 +10,18 @@ if TYPE_CHECKING:
 
 
 class InputError(ValueError):
-    """Something the user gave is unusable. The message names the place and the fix."""
+    """Something the user gave is unusable. The message names the place and the fix.
+
+    It names parameters as Python does, in backticks: `window_s`, or `group='none'`. The command
+    line turns those into its options.
+    """
 
 
-def listed(names: Iterable[object], most: int = 8) -> str:
+def listed(names: Iterable[object], max_names: int = 8) -> str:
     """Quote the first few names, and count the rest."""
     quoted = [repr(str(name)[:60]) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    rest = f" and {len(quoted) - max_names} more" if len(quoted) > max_names else ""
+    return ", ".join(quoted[:max_names]) + rest
 
 
 def suggestion(wanted: str, known: Sequence[str]) -> str:

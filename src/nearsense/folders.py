@@ -1,4 +1,4 @@
-"""Writing into the folders that `-o` names without harming what is there."""
+"""Writing into the folders that users name without harming what is there."""
 
 import json
 import os
@@ -13,9 +13,9 @@ def output_folder(folder: Path) -> Path:
     folder = folder.expanduser().resolve()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():
-        raise InputError(f"{nearest}: is a file. Give -o a new folder.")
+        raise InputError(f"{nearest}: is a file. Give a new folder.")
     if not os.access(nearest, os.W_OK):
-        raise InputError(f"{nearest}: you may not write there. Give -o another folder.")
+        raise InputError(f"{nearest}: you may not write there. Give another folder.")
     return folder
 
 
@@ -29,7 +29,7 @@ def is_marked(path: Path, generator: str) -> bool:
 
 def not_ours(folder: Path, what: str) -> InputError:
     return InputError(
-        f"{folder}: exists and is not {what}, so it was left alone. Give -o a new folder."
+        f"{folder}: exists and is not {what}, so it was left alone. Give a new folder."
     )
 
 

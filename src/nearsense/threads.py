@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-LEAST_BLOCKS = 8
+MIN_BLOCKS = 8
 
 
 _taken: ContextVar[int] = ContextVar("taken", default=0)
@@ -66,7 +66,7 @@ def blas_threads_taken(keep: int | None = None) -> Iterator[int]:
 
 def over_shares[Result](work: Callable[[range], Result], starts: range) -> list[Result]:
     """Deal the starts of blocks to as many threads as BLAS may use."""
-    if len(starts) < LEAST_BLOCKS:
+    if len(starts) < MIN_BLOCKS:
         return [work(starts)]
     with blas_threads_taken() as count:
         shares = [starts[index::count] for index in range(min(count, len(starts)))]

@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _refuse(message: str) -> None:
-    from nearsense.cli.terminal import printable
+    from nearsense.cli.terminal import printable, with_flags
 
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    print(f"Error: {printable(with_flags(message))}", file=sys.stderr)
     raise SystemExit(BAD_INPUT)

@@ -130,7 +130,7 @@ def export(
 ) -> None:
     """Write a point as a C library for Arduino, PlatformIO, Zephyr or CMake."""
     from nearsense.cli.views import say, show_next
-    from nearsense.search.describing import summary
+    from nearsense.results.descriptions import summary
 
     is_sought = max_power is not None or min_accuracy is not None
     if is_sought and point is not None:

@@ -6,8 +6,7 @@ import numpy as np
 
 from nearsense.cli.views import say, show_next, show_table
 from nearsense.errors import rounded_up
-from nearsense.search.choice import best_within
-from nearsense.search.describing import (
+from nearsense.results.descriptions import (
     BASELINE_TITLES,
     events_of,
     interval,
@@ -15,18 +14,19 @@ from nearsense.search.describing import (
     saving_of,
     summary,
 )
-from nearsense.search.front import Front
-from nearsense.search.points import Point
-from nearsense.search.run_folder import REPORT
+from nearsense.results.front import Front
+from nearsense.results.points import Point
+from nearsense.results.run_folder import REPORT
+from nearsense.search.choice import best_within
 
-MOST_POINTS_SHOWN = 12
+MAX_POINTS_SHOWN = 12
 CLASSIFIER_TITLES = {"naive Bayes": "Bayes", "trained tables": "tables", "hidden layers": "MLP"}
 
 
 def show_front(front: Front, folder: Path, data: str) -> None:
     best, count = front.recommended, len(front.points)
     is_compressive = best.measurements is not None
-    most = count if is_compressive else min(count, MOST_POINTS_SHOWN)
+    most = count if is_compressive else min(count, MAX_POINTS_SHOWN)
     spaced = np.linspace(0, count - 1, most).round()
     rows = [_cells(front, p) for i, p in enumerate(front.points) if i in spaced or p is best]
     show_table(list(rows[0]), [list(row.values()) for row in rows])

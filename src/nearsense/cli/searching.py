@@ -218,7 +218,7 @@ def retarget(
 ) -> None:
     """Adapt a compress run to another matrix, with no training rows."""
     from nearsense.folders import output_folder
-    from nearsense.search.run_folder import index_of
+    from nearsense.results.run_folder import index_of
 
     if output_folder(output) == index_of(run).parent.resolve():
         raise InputError(f"{output}: would lose the run's other points. Give -o a new folder.")
@@ -231,7 +231,7 @@ def retarget(
 
 
 def _read_for_run(data: str, output: Path, **columns: Any) -> Dataset:
-    from nearsense.search.run_folder import check_writable
+    from nearsense.results.run_folder import check_writable
 
     check_writable(output)  # before the search, so that no work is lost
     dataset = nearsense.load(data, **columns)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,38 @@ from contextlib import ExitStack, contextmanager
 
 log = logging.getLogger("nearsense")
 
+FLAGS = {
+    name: "--" + name.replace("_", "-")
+    for name in (
+        *("approach", "background", "battery_mah", "channels", "group", "hardware", "ignore"),
+        *("label", "max_flash", "max_ram", "mcu", "method", "metric", "name", "network"),
+        *("other_ua", "resize", "scheduler", "self_discharge", "sensing", "test", "vectors"),
+    )
+} | {
+    "hop_s": "--hop",
+    "rate_hz": "--rate",
+    "smoothing": "--smooth",
+    "tilt_deg": "--tilt",
+    "units": "--unit",
+    "window_s": "--window",
+}
+# The library writes `window_s`, or with a value `group='none'`.
+PARAMETER = re.compile(rf"`(?P<parameter>{'|'.join(FLAGS)})(='(?P<value>[^`]*)')?`")
+
 
 def printable(text: object) -> str:
     """Spell out control characters, which could break a line or drive the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda c: ascii(c[0])[1:-1], str(text))
+
+
+def with_flags(message: str) -> str:
+    """Spell the Python parameters that a library message names as the command's options."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        flag, value = FLAGS[match["parameter"]], match["value"]
+        return flag if value is None else f"{flag} {shlex.quote(value)}"
+
+    return PARAMETER.sub(as_flag, message)
 
 
 def lines(labels: Sequence[object]) -> str:
@@ -27,7 +56,7 @@ class _Timed(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         elapsed_s = record.created - self.started
-        print(f"{elapsed_s:5.1f} s  {printable(record.getMessage())}", file=sys.stderr)
+        print(f"{elapsed_s:5.1f} s  {printable(with_flags(record.getMessage()))}", file=sys.stderr)
 
 
 @contextmanager

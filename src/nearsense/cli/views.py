@@ -11,17 +11,17 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from nearsense.cli.terminal import printable
-from nearsense.search.describing import interval, percent
+from nearsense.cli.terminal import printable, with_flags
+from nearsense.results.descriptions import interval, percent
 
 if TYPE_CHECKING:
-    from nearsense.data.summary import Summary
-    from nearsense.firmware.verifying import Verification
+    from nearsense.evaluation.metrics import Evaluation
+    from nearsense.loading.summary import Summary
     from nearsense.papers.results import Reproduction
-    from nearsense.search.points import Deciding
-    from nearsense.search.scoring import Evaluation
+    from nearsense.results.points import Deciding
+    from nearsense.verification.verifier import Verification
 
-MOST_ROWS_SHOWN = 50
+MAX_ROWS_SHOWN = 50
 
 
 def say(text: str = "") -> None:
@@ -60,7 +60,7 @@ def show_summary(summary: Summary) -> None:
     if sizes := summary.groups.values():
         say(f"Groups have {min(sizes):,} to {max(sizes):,} rows.")
     for problem in summary.problems:
-        say(f"Problem: {problem}")
+        say(f"Problem: {with_flags(problem)}")
     if not summary.problems:
         say("No problems found.")
 
@@ -112,5 +112,5 @@ def show_reproduction(result: Reproduction, files: Sequence[Path]) -> None:
 
 
 def _show_first(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    rest = len(rows) - MOST_ROWS_SHOWN
-    show_table(titles, [*rows[:MOST_ROWS_SHOWN], *([[f"and {rest:,} more"]] if rest > 0 else [])])
+    rest = len(rows) - MAX_ROWS_SHOWN
+    show_table(titles, [*rows[:MAX_ROWS_SHOWN], *([[f"and {rest:,} more"]] if rest > 0 else [])])

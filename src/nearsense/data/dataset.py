@@ -200,7 +200,7 @@ class Dataset:
         if min(moved) >= len(known):
             raise InputError(
                 f"{self.source}: none of its labels ({listed(self.classes, 4)}) is a trained class "
-                f"({listed(known, 4)}). Check --label, and spell the labels as in training."
+                f"({listed(known, 4)}). Check `label`, and spell the labels as in training."
             )
         classes = known if len(names) == len(known) else np.array(names)
         class_index = np.array(moved, np.int32)[self.class_index]
@@ -238,12 +238,12 @@ class Dataset:
         if len(present) < 2:
             raise InputError(
                 f"{place} holds one class, {listed(present)}. "
-                "Add rows of a second class, or choose another column with --label."
+                "Add rows of a second class, or choose another column with `label`."
             )
         if len(present) > MAX_CLASSES:
             raise InputError(
                 f"{place} holds {len(present):,} different labels, over the limit of "
-                f"{MAX_CLASSES} classes. Choose the column of class names with --label."
+                f"{MAX_CLASSES} classes. Choose the column of class names with `label`."
             )
 
 

@@ -27,6 +27,11 @@ def without_unit(name: str) -> str:
     return UNIT.sub("", name)
 
 
+def words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", without_unit(name))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
 def natural_order(path: PurePath) -> str:
     """A sort key that puts 2 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
@@ -94,9 +99,9 @@ class Columns:
     def chosen(
         self, keep: str | Sequence[str], ignore: str | Sequence[str]
     ) -> tuple[list[str], set[str]]:
-        """The columns that `--channels` and `--ignore` leave, and those named outright."""
+        """The columns that `channels` and `ignore` leave, and those named outright."""
         selected, named = self.matching(keep) if len(keep) else (self._exact, set())
         selected = selected - self.matching(ignore)[0]
         if not selected:
-            raise InputError(f"{self.source}: --ignore leaves no channel. Ignore fewer columns.")
+            raise InputError(f"{self.source}: `ignore` leaves no channel. Ignore fewer columns.")
         return [name for name in self.names if name in selected], named

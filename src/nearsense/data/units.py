@@ -47,7 +47,7 @@ def with_units(dataset: Dataset, given: Units) -> Dataset:
         for name in sorted(names):
             if size_of(units[name]) not in (None, size_of(unit)):
                 raise InputError(
-                    f"{dataset.source}: {name!r} is in {units[name]}, not {unit}. Correct --unit."
+                    f"{dataset.source}: {name!r} is in {units[name]}, not {unit}. Correct `units`."
                 )
             units[name] = unit.strip()
     test = dataset.test and replace(dataset.test, units=tuple(units.values()))

@@ -20,7 +20,7 @@ def rate_of(source: str, timing: Timing | None, given: float | None, usual: floa
     if timing and timing.is_uneven:
         raise InputError(
             f"{source}: its times show more than one rate. Resample to one or, if the times are "
-            "wrong, --ignore their column and give --rate."
+            "wrong, `ignore` their column and give `rate_hz`."
         )
     if (
         given
@@ -31,21 +31,21 @@ def rate_of(source: str, timing: Timing | None, given: float | None, usual: floa
     ):
         raise InputError(
             f"{source}: is recorded at {own:g} Hz, not {given:g}. Test data need the rate of "
-            "training, and --rate only states the recording's: the search tries slower ones."
+            "training, and `rate_hz` only states the recording's: the search tries slower ones."
         )
     if not (rate_hz := given or own or usual):
         doubt = timing.doubt if timing else "It has no time column."
-        raise InputError(f"{source}: its rate is unknown. {doubt} Give --rate in Hz.")
+        raise InputError(f"{source}: its rate is unknown. {doubt} Give `rate_hz` in Hz.")
     return float(rate_hz)
 
 
 def windowing_for(
     dataset: Dataset, rate_hz: float | None, window_s: float | None, hop_s: float | None
 ) -> Windowing | None:
-    """Check `--rate`, `--window` and `--hop`."""
+    """Check `rate_hz`, `window_s` and `hop_s`."""
     if window_s is None:
         if rate_hz is not None or hop_s is not None:
-            raise InputError("--rate and --hop are for windows. Give --window SECONDS too.")
+            raise InputError("`rate_hz` and `hop_s` are for windows. Give `window_s` too.")
         return None
     rate_hz, hop_s = (
         rate_of(dataset.source, dataset.timing, rate_hz, None),
@@ -91,7 +91,7 @@ def cut(dataset: Dataset, windowing: Windowing) -> Dataset:
     if short := list(dataset.classes[np.setdiff1d(labels, labels[starts])]):
         raise InputError(
             f"{dataset.source}: {listed(short)} never lasts {windowing.window_s:g} s ({size} rows) "
-            "without a gap. Shorten --window, and keep the rows in the order they were recorded."
+            "without a gap. Shorten `window_s`, and keep the rows in the order they were recorded."
         )
     stretch = is_resumed.cumsum()[starts]
     overlaps = np.append(False, np.diff(starts) < size)
@@ -135,7 +135,7 @@ def windows_at(source: str, X: Floats, order: Ints, starts: Ints, size: int) -> 
     low, high = extremes(X)
     is_far = np.any((np.abs(low) > 100 * (high - low)) & (high > low))
     dtype = np.dtype(X.dtype if is_far else np.float32)
-    check_bytes(f"{source}, cut at this --hop", len(starts) * size * X.shape[1] * dtype.itemsize)
+    check_bytes(f"{source}, cut at this `hop_s`", len(starts) * size * X.shape[1] * dtype.itemsize)
     windows, rows = np.empty((len(starts), size, X.shape[1]), dtype), 2**15 // size + 1
     for first in range(0, len(starts), rows):
         block = X[order[starts[first : first + rows, None] + np.arange(size)]]

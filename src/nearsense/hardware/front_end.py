@@ -81,7 +81,7 @@ def _convert(
     return readings
 
 
-def reading_chances(positions: Floats, edges: Floats, level: float) -> Floats:
+def reading_probabilities(positions: Floats, edges: Floats, level: float) -> Floats:
     """The chance `[b, r]` that a clean value at `positions[b]` is read between `edges[r : r + 2]`.
 
     All three are fractions of the range. Infinite outer edges give the end bins the tails.

@@ -15,19 +15,19 @@ from nearsense.errors import InputError
 from nearsense.hardware.files import missing_section, read_hardware
 
 OFF = -1
-"""A setting gives each channel a rung: 0 is the quietest, and this one is off."""
+"""A setting gives each channel a level_index: 0 is the quietest, and this one is off."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Ladders:
-    """Each channel's levels and costs, as arrays of shape (channels, rungs + 1).
+    """Each channel's levels and costs, as arrays of shape (channels, level_indices + 1).
 
     The last column is `OFF`. A ladder shorter than the longest repeats its noisiest level.
     """
 
     levels: Floats
     costs: Floats
-    rung_counts: Ints
+    level_counts: Ints
     adc_bits: Ints
     shared_members: Mask
     shared_costs: Floats
@@ -65,7 +65,7 @@ class Ladders:
         return cls(
             levels=levels,
             costs=weights[:, None] * (levels[:, :1] / levels) ** exponents[:, None],
-            rung_counts=counts,
+            level_counts=counts,
             adc_bits=adc_bits,
             shared_members=np.array(
                 [[name in names for name in channels] for names in members], bool
@@ -75,12 +75,12 @@ class Ladders:
 
     @classmethod
     def on_or_off(cls, level: float, costs: Floats, adc_bits: int) -> Self:
-        """One rung for each channel."""
+        """One level_index for each channel."""
         count = len(costs)
         return cls(
             levels=np.tile([level, np.inf], (count, 1)),
             costs=np.column_stack([costs, np.zeros(count)]),
-            rung_counts=np.ones(count, int),
+            level_counts=np.ones(count, int),
             adc_bits=np.full(count, adc_bits),
             shared_members=np.zeros((0, count), bool),
             shared_costs=np.zeros(0),
@@ -90,41 +90,47 @@ class Ladders:
     def channel_count(self) -> int:
         return len(self.levels)
 
-    def uniform(self, rung: int, channels: Ints | None = None) -> Ints:
-        """The setting with `channels`, by default all, on one rung, and the rest off."""
+    def uniform(self, level_index: int, channels: Ints | None = None) -> Ints:
+        """The setting with `channels`, by default all, on one level_index, and the rest off."""
         on = slice(None) if channels is None else channels
-        rungs = np.full(self.channel_count, OFF)
-        rungs[on] = np.minimum(rung, self.rung_counts[on] - 1)
-        return rungs
+        level_indices = np.full(self.channel_count, OFF)
+        level_indices[on] = np.minimum(level_index, self.level_counts[on] - 1)
+        return level_indices
 
-    def noisier(self, rungs: Ints) -> Ints:
-        """Each channel's next rung."""
-        return np.where((rungs == OFF) | (rungs + 1 == self.rung_counts), OFF, rungs + 1)
+    def noisier(self, level_indices: Ints) -> Ints:
+        """Each channel's next level_index."""
+        return np.where(
+            (level_indices == OFF) | (level_indices + 1 == self.level_counts),
+            OFF,
+            level_indices + 1,
+        )
 
-    def levels_of(self, rungs: Ints) -> Floats:
+    def levels_of(self, level_indices: Ints) -> Floats:
         """Noise rms over channel range, infinite where off."""
-        return self.levels[np.arange(len(rungs)), rungs]
+        return self.levels[np.arange(len(level_indices)), level_indices]
 
-    def power(self, rungs: Ints) -> float:
-        """Relative power: 1 is every channel on its quietest rung."""
-        return self._cost(rungs) / self.full_cost
+    def power(self, level_indices: Ints) -> float:
+        """Relative power: 1 is every channel on its quietest level_index."""
+        return self._cost(level_indices) / self.full_cost
 
     @cached_property
     def full_cost(self) -> float:
         return self._cost(self.uniform(0))
 
-    def listed_levels(self, rungs: Ints) -> list[float | None]:
+    def listed_levels(self, level_indices: Ints) -> list[float | None]:
         """The same as `front.json` has them, with None for off."""
-        return [None if math.isinf(level) else level for level in self.levels_of(rungs).tolist()]
+        return [
+            None if math.isinf(level) else level for level in self.levels_of(level_indices).tolist()
+        ]
 
-    def least_power(self) -> float:
-        """The power of the cheapest channel alone, on its noisiest rung."""
+    def min_power(self) -> float:
+        """The power of the cheapest channel alone, on its noisiest level_index."""
         cheapest = np.argmin(self._least_costs, keepdims=True)
-        return self.power(self.uniform(int(self.rung_counts.max()), cheapest))
+        return self.power(self.uniform(int(self.level_counts.max()), cheapest))
 
     def budget_grid(self, digits: Sequence[int] = (5, 2, 1)) -> list[float]:
         """1, 0.5, 0.2, 0.1 and so on, down to the least power."""
-        least = self.least_power()
+        least = self.min_power()
         grid = (float(f"{digit}e-{decade}") for decade in range(13) for digit in digits)
         return [budget for budget in grid if least <= budget <= 1]
 
@@ -132,26 +138,26 @@ class Ladders:
         """Those that the budget allows, each alone."""
         return channels[self._least_costs[channels] / self.full_cost <= budget]
 
-    def most_channels(self, channels: Ints, budget: float) -> int:
+    def max_channels(self, channels: Ints, budget: float) -> int:
         """No more of them than this can be on within the budget."""
         costs = np.sort(self.costs[self.affordable(channels, budget), OFF - 1])
         return int(np.count_nonzero(costs.cumsum() / self.full_cost <= budget * 1.000001))
 
     @cached_property
     def refined(self) -> Self:
-        """The same ladders with three more rungs between each two."""
-        rungs = self.levels.shape[1] - 1
-        places = np.arange(4 * rungs - 3) / 4
-        between = np.maximum(1 - np.abs(places - np.arange(rungs)[:, None]), 0)
+        """The same ladders with three more level_indices between each two."""
+        level_indices = self.levels.shape[1] - 1
+        places = np.arange(4 * level_indices - 3) / 4
+        between = np.maximum(1 - np.abs(places - np.arange(level_indices)[:, None]), 0)
 
         def refine(values: Floats) -> Floats:
             finer = np.exp(np.log(values[:, :OFF]) @ between)
             finer[:, ::4] = values[:, :OFF]
             return np.column_stack([finer, values[:, OFF]])
 
-        counts = 4 * self.rung_counts - 3
+        counts = 4 * self.level_counts - 3
         return replace(
-            self, levels=refine(self.levels), costs=refine(self.costs), rung_counts=counts
+            self, levels=refine(self.levels), costs=refine(self.costs), level_counts=counts
         )
 
     def cheaper_subsets(self, channels: Ints) -> list[Ints]:
@@ -166,15 +172,15 @@ class Ladders:
     def _least_costs(self) -> Floats:
         return self.costs[:, OFF - 1] + self.shared_costs @ self.shared_members
 
-    def savings(self, rungs: Ints, noisier: Ints) -> Floats:
+    def savings(self, level_indices: Ints, noisier: Ints) -> Floats:
         """What each channel alone would save by moving to `noisier`, in units of weight."""
-        channels = np.arange(len(rungs))
-        saved = self.costs[channels, rungs] - self.costs[channels, noisier]
+        channels = np.arange(len(level_indices))
+        saved = self.costs[channels, level_indices] - self.costs[channels, noisier]
         if len(self.shared_costs):
-            users = self.shared_members & (rungs != OFF)
+            users = self.shared_members & (level_indices != OFF)
             saved += (noisier == OFF) * ((self.shared_costs * (users.sum(axis=1) == 1)) @ users)
         return saved
 
-    def _cost(self, rungs: Ints) -> float:
-        shared = self.shared_costs[(self.shared_members & (rungs != OFF)).any(axis=1)]
-        return float(self.costs[np.arange(len(rungs)), rungs].sum() + shared.sum())
+    def _cost(self, level_indices: Ints) -> float:
+        shared = self.shared_costs[(self.shared_members & (level_indices != OFF)).any(axis=1)]
+        return float(self.costs[np.arange(len(level_indices)), level_indices].sum() + shared.sum())

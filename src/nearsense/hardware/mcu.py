@@ -51,9 +51,9 @@ class Battery:
 
     def __post_init__(self) -> None:
         if not (0 < self.capacity_mah < 1e9 and 0 <= self.other_ua < 1e9):
-            raise InputError("Give --battery-mah above 0, and --other-ua of 0 or more.")
+            raise InputError("Give `battery_mah` above 0, and `other_ua` of 0 or more.")
         if not 0 <= self.self_discharge < 1:
-            raise InputError("Give --self-discharge as a share of 1. For 2 % a year, give 0.02.")
+            raise InputError("Give `self_discharge` as a share of 1. For 2 % a year, give 0.02.")
 
     def days(self, current_ua: float) -> float:
         capacity_uah = 1000 * self.capacity_mah

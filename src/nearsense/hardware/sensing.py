@@ -18,7 +18,7 @@ GENERATED: tuple[str, ...] = get_args(Generated)
 RANDOM = ("gaussian", "rademacher", *GENERATED)
 LEARNED = "learned"
 LFSR_TAPS = 0x80200003  # x^32 + x^22 + x^2 + x + 1
-LEAST_CELLS = 64
+MIN_CELLS = 64
 GENERATIONS_PER_SAMPLE = 5
 SPARSE_BANDS = 3
 # A row of weights this heavy cannot overflow 32 bits on any int16 signal.
@@ -72,7 +72,7 @@ class Sensing:
         source = "The sensing matrix"
         try:
             if isinstance(matrix, str | os.PathLike):
-                from nearsense.data.matrix import read_matrix
+                from nearsense.io.matrix import read_matrix
 
                 source, matrix = f"{matrix}: the sensing matrix", read_matrix(Path(matrix), names)
             if np.iscomplexobj(matrix):
@@ -149,7 +149,7 @@ def generate(kind: str, state: int, measurements: int, channels: int) -> Ints:
         columns = _lfsr_bits(state, channels * measurements).reshape(channels, measurements)
         return np.ascontiguousarray(2 * columns.T - 1)
     if kind == "cellular":
-        cells = _lfsr_bits(state, max(measurements, LEAST_CELLS))
+        cells = _lfsr_bits(state, max(measurements, MIN_CELLS))
         return np.ascontiguousarray(2 * _rule_30(cells, channels)[:, :measurements].T - 1)
     bands = min(SPARSE_BANDS, measurements)
     bits = _lfsr_bits(state, channels * bands * 17).reshape(channels, bands, 17)

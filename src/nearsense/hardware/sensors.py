@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nearsense.data.dataset import Windowing
-from nearsense.data.names import Columns, folded, without_unit
-from nearsense.data.roles import words
+from nearsense.data.names import Columns, folded, without_unit, words
 from nearsense.data.units import SIZES, Quantity, size_of
 from nearsense.errors import InputError, listed
 from nearsense.hardware.files import missing_section, read_hardware
@@ -25,7 +24,7 @@ OTHER_WORDS = r"m(ag\w*)?|temp\w*|press\w*|ecg|heart|hr"
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class SensorBinding:
     """One chip, with the channels that its accelerometer and its gyroscope stand for."""
 
     part: SensorSection
@@ -52,10 +51,10 @@ class Converter:
 
 
 @dataclass(frozen=True, eq=False)
-class Running:
+class ChipConfig:
     """A chip in one mode, at one rate, with a range for each quantity."""
 
-    placed: Placed
+    placed: SensorBinding
     mode: Mode
     rate_hz: float
     ranges: dict[Quantity, str]
@@ -171,7 +170,9 @@ def spelt(devices: Sequence[Sequence[tuple[str, str]]]) -> str:
     return ",".join("+".join("@".join(filter(None, pair)) for pair in each) for each in devices)
 
 
-def place(device: Sequence[tuple[str, str]], source: str, windowing: Windowing) -> list[Placed]:
+def place(
+    device: Sequence[tuple[str, str]], source: str, windowing: Windowing
+) -> list[SensorBinding]:
     """One chip for each set of axes, such as `left_acc_x` to `left_gyro_z`."""
     placed, free = [], list(range(len(windowing.channels)))
     for hardware, pattern in device:
@@ -188,14 +189,14 @@ def place(device: Sequence[tuple[str, str]], source: str, windowing: Windowing) 
                 if len(axes) > 3:
                     raise InputError(
                         f"{source}: {listed(windowing.channels[c] for c in axes)} are too many for "
-                        "one sensor. Choose three with --channels, or name them like left_acc_x."
+                        "one sensor. Choose three with `channels`, or name them like left_acc_x."
                     )
         if not sites:
             raise InputError(
                 f"{source}: no channel is one that the {part.name} measures. "
-                "Check --channels and --unit."
+                "Check `channels` and `units`."
             )
-        placed += [Placed(part, channels) for channels in sites.values()]
+        placed += [SensorBinding(part, channels) for channels in sites.values()]
     return placed
 
 
@@ -226,13 +227,13 @@ def _quantity(source: str, name: str, unit: str | None, part: SensorSection) -> 
         if len(named) == 1 and named[0] != size[0] and max(map(len, terms)) > 2:
             raise InputError(
                 f"{source}: {name!r} looks like a {named[0]}'s, but is in {unit}. "
-                f"Give its own unit, as in --unit '{name}={next(iter(SIZES[named[0]]))}'."
+                f"Give its own unit, as in `units='{name}={next(iter(SIZES[named[0]]))}'`."
             )
         return size[0] if size[0] in own else None
     if not set(named) & set(own) and (named or (unit and not axis_of(name)[1])):
         return None
     problem = f"is in {unit!r}, which is no unit that we know" if unit else "has no unit"
     raise InputError(
-        f"{source}: channel {name!r} {problem}, and the {part.name} needs one. Give --unit mg, g, "
-        "m/s^2, dps, rad/s or such as 0.244mg, or leave the channel out with --ignore."
+        f"{source}: channel {name!r} {problem}, and the {part.name} needs one. Give `units` mg, g, "
+        "m/s^2, dps, rad/s or such as 0.244mg, or leave the channel out with `ignore`."
     )

@@ -58,7 +58,7 @@ class Features(Stage):
         require(max(map(max, self.signals)) < self.width, "a signal has no input")
         for each in self.features:
             require((each.other is not None) == (each.kind == "correlation"), "bad correlation")
-            require(self.samples >= least_samples(each.kind), "the window is too short for a band")
+            require(self.samples >= min_samples(each.kind), "the window is too short for a band")
         return self
 
     def take(self, indices: Ints) -> Self:
@@ -115,7 +115,7 @@ def _signals_of(features: Sequence[Feature]) -> list[int]:
     return sorted({s for each in features for s in (each.signal, each.other) if s is not None})
 
 
-def least_samples(kind: Kind) -> int:
+def min_samples(kind: Kind) -> int:
     return 2 << int(kind[-1]) if kind.startswith("band") else 2
 
 

@@ -14,7 +14,7 @@ from nearsense.hardware.sampling import RATE_TOLERANCE, Resampler
 from nearsense.hardware.sections import Positive
 from nearsense.model.record import Record
 
-MOST_SMOOTHING = 1000
+MAX_SMOOTHING = 1000
 
 
 class Framing(Record):
@@ -36,7 +36,7 @@ class Framing(Record):
     hop_s: Positive
     recorded_hz: Positive
     is_filtered: tuple[bool, ...]
-    smoothing: Annotated[int, Field(ge=1, le=MOST_SMOOTHING)] = 1
+    smoothing: Annotated[int, Field(ge=1, le=MAX_SMOOTHING)] = 1
 
     @classmethod
     def as_recorded(cls, windowing: Windowing, inputs: int, smoothing: int) -> Self:
@@ -71,7 +71,7 @@ class Framing(Record):
         if rate_hz * (1 + RATE_TOLERANCE) < self.rate_hz:
             raise InputError(
                 f"A recording at {rate_hz:g} Hz is too slow for a point that samples at "
-                f"{self.rate_hz:g} Hz. Check --rate, or choose another point."
+                f"{self.rate_hz:g} Hz. Check `rate_hz`, or choose another point."
             )
         units = (None,) * len(inputs)
         return Windowing(

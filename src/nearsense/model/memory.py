@@ -7,7 +7,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from nearsense.errors import InputError
 
-USUAL_FLASH_BYTES = 32_000
+DEFAULT_FLASH_BYTES = 32_000
 Size = int | str | None
 
 
@@ -21,7 +21,7 @@ class Memory:
     @classmethod
     def of(cls, max_flash: Size, max_ram: Size, is_trained: bool) -> Self:
         """Only models whose size is ours to choose have a limit by default."""
-        usual = USUAL_FLASH_BYTES if is_trained else cls.flash_bytes
+        usual = DEFAULT_FLASH_BYTES if is_trained else cls.flash_bytes
         return cls(_parsed("flash", max_flash) or usual, _parsed("RAM", max_ram) or cls.ram_bytes)
 
     def within(self, flash_bytes: float, ram_bytes: float = float("inf")) -> Self:
@@ -42,7 +42,7 @@ class Memory:
             for key, (size, kind) in limits.items()
             if size < float("inf")
         }
-        options = " or ".join("--" + key.replace("_", "-") for key in given)
+        options = " or ".join(f"`{key}`" for key in given)
         return InputError(
             f"{what} does not fit {' and '.join(given.values())}. Raise {options}: a size is in "
             "bytes, or such as 64kB."

@@ -32,7 +32,7 @@ LabelType = Literal["text", "int", "float", "bool"]
 LABEL_TYPES: dict[str, LabelType] = {"i": "int", "u": "int", "f": "float", "b": "bool"}
 
 
-class Model(Record):
+class IntegerModel(Record):
     """Scaled inputs, then integer stages, then the first class with the highest score.
 
     Attributes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearsense.arrays import Ints, Mask, latest
-from nearsense.model.model import Model, first_highest
+from nearsense.model.model import IntegerModel, first_highest
 from nearsense.model.record import INT32
 
 CLASS_BITS = 16
@@ -15,8 +15,8 @@ CLASS_BITS = 16
 class Switch:
     """`low` is unsure when its best score leads the next by less than `margin`."""
 
-    low: Model
-    high: Model
+    low: IntegerModel
+    high: IntegerModel
     margin: int
 
 

@@ -8,16 +8,16 @@ from functools import partial
 import numpy as np
 
 from nearsense.arrays import Floats, Ints
-from nearsense.classifiers.fitting import Fitter, adapt
-from nearsense.classifiers.measuring import Measuring
-from nearsense.classifiers.recipe import Recipe
-from nearsense.classifiers.signal_domain import Reconstruction
 from nearsense.data.dataset import Dataset
-from nearsense.data.loading import load
 from nearsense.data.order import rank_in_class
 from nearsense.errors import check_choice
 from nearsense.hardware.compressive import Impairments
 from nearsense.hardware.sensing import Sensing, flipped
+from nearsense.learners.fitting import Fitter, adapt
+from nearsense.learners.measuring import Measuring
+from nearsense.learners.recipe import Recipe
+from nearsense.learners.signal_domain import Reconstruction
+from nearsense.loading.loader import load
 from nearsense.papers import compressive_claims as claims
 from nearsense.papers.compressive_figure import draw_figure
 from nearsense.papers.results import Reproduction, ResultTable

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import RepeatedStratifiedKFold
 
+from nearsense.api.tuning import tune
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
-from nearsense.data.loading import load
-from nearsense.data.sources import UnavailableError
+from nearsense.datasets.downloads import UnavailableError
 from nearsense.errors import InputError, check_choice
+from nearsense.evaluation.splits import FOLDS, TRAINING_ONLY
+from nearsense.evaluation.validation import Validation
 from nearsense.hardware.ladder import OFF, Ladders
+from nearsense.loading.loader import load
 from nearsense.papers.noise_figure import draw_figure
 from nearsense.papers.results import Reproduction, ResultTable
 from nearsense.search.bayes import NaiveStudy
 from nearsense.search.request import checked_jobs, checked_seed
-from nearsense.search.splits import FOLDS, TRAINING_ONLY
-from nearsense.search.tuning import tune
-from nearsense.search.validation import Validation
 from nearsense.search.workers import long_jobs, run
 
 log = logging.getLogger("nearsense")
@@ -107,7 +107,7 @@ def papers_protocol(
     held_out = [rows for _, rows in splitter.split(dataset.X, dataset.class_index)]
     ladders = Ladders.read(HARDWARE, dataset.channels)
     wrapper = NaiveStudy(dataset, holding_out(held_out[:FOLDS], len(dataset)), ladders, False, seed)
-    on = np.flatnonzero(wrapper.select(selected)[-1].rungs != OFF)
+    on = np.flatnonzero(wrapper.select(selected)[-1].level_indices != OFF)
     dataset = dataset.select([dataset.channels[index] for index in on])
     ladders = Ladders.read(HARDWARE, dataset.channels)
 
@@ -115,10 +115,10 @@ def papers_protocol(
         validation = holding_out([held_out[index]], len(dataset))
         study = NaiveStudy(dataset, validation, ladders, False, seed * len(held_out) + index)
         path = study.family(np.arange(len(on))).descend()
-        powers = np.array([ladders.power(step.rungs) for step in path])
+        powers = np.array([ladders.power(step.level_indices) for step in path])
         accuracies = np.array([step.right for step in path]) / len(validation.rows)
         best = [np.argmax(np.where(powers <= power, accuracies, -1)) for power in CURVE_POWERS]
-        return accuracies[best], [path[step].rungs for step in best]
+        return accuracies[best], [path[step].level_indices for step in best]
 
     folds = long_jobs(search_fold, range(len(held_out)), jobs)
     curves = np.array([curve for curve, _ in folds])
@@ -127,7 +127,9 @@ def papers_protocol(
         "powers": list(CURVE_POWERS),
         "mean": curves.mean(axis=0).tolist(),
         "spread": curves.std(axis=0).tolist(),
-        "first_fold_levels": [ladders.listed_levels(rungs) for rungs in folds[0][1]],
+        "first_fold_levels": [
+            ladders.listed_levels(level_indices) for level_indices in folds[0][1]
+        ],
     }
 
 

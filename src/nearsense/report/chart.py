@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nearsense.search.describing import BASELINE_TITLES, POWER_UNITS, percent
-from nearsense.search.front import Front
-from nearsense.search.points import Deciding, Rated
+from nearsense.results.descriptions import BASELINE_TITLES, POWER_UNITS, percent
+from nearsense.results.front import Front
+from nearsense.results.points import Deciding, Rated
 
 COLOURS = ("#1f5fbf", "#c2410c", "#15803d", "#7e22ce", "#a16207", "#0e7490", "#be185d")
 TICK_DIGITS = ((0.8, (1, 1.5, 2, 3, 5, 7)), (2, (1, 2, 5)), (3, (1, 3)), (math.inf, (1,)))

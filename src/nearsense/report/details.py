@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from nearsense.data.images import Shape
-from nearsense.search import describing
-from nearsense.search.front import Front
-from nearsense.search.points import Point, Policy
+from nearsense.io.images import Shape
+from nearsense.results import descriptions as descriptions
+from nearsense.results.front import Front
+from nearsense.results.points import Point, Policy
 
-MOST_PATTERNS = 32
+MAX_PATTERNS = 32
 
 
 def details(front: Front, point: Point | Policy) -> dict[str, Any]:
-    facts = [("Power", describing.power_of(front, point).removeprefix("power "))]
+    facts = [("Power", descriptions.power_of(front, point).removeprefix("power "))]
     shown: dict[str, Any] = {"levels": [], "sensors": [], "patterns": []}
     if isinstance(point, Point):
         facts += [
-            ("Battery", describing.battery_of(front, point)),
+            ("Battery", descriptions.battery_of(front, point)),
             ("Model", f"{point.classifier}, {point.operations:,} operations"),
             ("Flash", f"{point.flash_bytes:,} bytes"),
             ("RAM", f"{point.ram_bytes:,} bytes, and the stack"),
@@ -37,17 +37,17 @@ def details(front: Front, point: Point | Policy) -> dict[str, Any]:
         ends = (front.point(point.low), front.point(point.high))
         shown["sensors"] = [sensor for end in ends for sensor in end.sensors or ()]
         facts += [
-            ("Battery", describing.duration(point.battery_days) if point.battery_days else ""),
+            ("Battery", descriptions.duration(point.battery_days) if point.battery_days else ""),
             ("Flash", f"{sum(end.flash_bytes for end in ends):,} bytes"),
             ("RAM", f"{max(end.ram_bytes for end in ends):,} bytes, and the stack"),
         ]
     facts += [
-        ("Validation", f"{describing.percent(point.validation_accuracy)} %"),
-        ("Events", describing.events_of(point)),
+        ("Validation", f"{descriptions.percent(point.validation_accuracy)} %"),
+        ("Events", descriptions.events_of(point)),
     ]
     return shown | {
         "point": point,
-        "summary": describing.summary(front, point),
+        "summary": descriptions.summary(front, point),
         "facts": [fact for fact in facts if fact[1] not in ("", "- %")],
         "confusion": _confusion(front, point),
     }
@@ -81,7 +81,7 @@ def _patterns(front: Front, point: Point) -> list[str]:
     from PIL import Image
 
     assert point.model.projection is not None
-    rows = point.model.projection.matrix[:MOST_PATTERNS].astype(float)
+    rows = point.model.projection.matrix[:MAX_PATTERNS].astype(float)
     rows = rows.reshape(len(rows), shape.height, shape.width, -1).mean(axis=3, keepdims=True)
     rows /= np.abs(rows).max() or 1
     colours = 255 - np.abs(rows) * (255 - np.where(rows > 0, (31, 95, 191), (234, 120, 40)))

@@ -14,9 +14,9 @@ from nearsense.errors import InputError
 from nearsense.folders import output_folder, write_whole
 from nearsense.report.chart import axes_of, chart
 from nearsense.report.details import details
-from nearsense.search import describing
-from nearsense.search.front import Front
-from nearsense.search.run_folder import REPORT, index_of
+from nearsense.results import descriptions as descriptions
+from nearsense.results.front import Front
+from nearsense.results.run_folder import REPORT, index_of
 
 MARK = b'<meta name="generator" content="nearsense">'
 Run = str | os.PathLike[str]
@@ -32,7 +32,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["quoted"] = shlex.quote
-    environment.globals |= {"describing": describing, "details": details}
+    environment.globals |= {"descriptions": descriptions, "details": details}
     return environment
 
 
@@ -69,7 +69,7 @@ def write_report(runs: Run | Sequence[Run], output: Run | None = None) -> Path:
     own = Path(folders[0]).expanduser() / REPORT
     path = Path(output or (own if len(fronts) == 1 else "comparison.html")).expanduser()
     if not is_replaceable(path):
-        raise InputError(f"{path}: exists and is not a report of ours. Give -o a new file.")
+        raise InputError(f"{path}: exists and is not a report of ours. Give a new file.")
     output_folder(path.parent).mkdir(parents=True, exist_ok=True)
     write_whole(path, page(fronts))
     return path

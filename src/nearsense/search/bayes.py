@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 
 from nearsense.arrays import Floats, Ints
-from nearsense.classifiers import messages, naive, tree
-from nearsense.classifiers.binning import Binning
-from nearsense.classifiers.structure import ROOT, learn_parents
 from nearsense.data.dataset import Dataset
 from nearsense.errors import InputError
+from nearsense.evaluation.splits import TRAINING_ONLY
+from nearsense.evaluation.validation import MAX_VALIDATION_ROWS, Validation
 from nearsense.hardware.ladder import OFF, Ladders
+from nearsense.learners import messages, naive, tree
+from nearsense.learners.binning import Binning
+from nearsense.learners.structure import ROOT, learn_parents
 from nearsense.model.memory import UNLIMITED, Memory
 from nearsense.model.model import rows_per_block
 from nearsense.search.greedy import Step, descend, select_forward
 from nearsense.search.moves import Moves, NaiveMoves, NoisyRows
 from nearsense.search.simulation import Design, Device, Stream, draw_noise, signals_of
-from nearsense.search.splits import TRAINING_ONLY
 from nearsense.search.tree_moves import TreeMoves
-from nearsense.search.validation import MOST_VALIDATION_ROWS, Validation
 
-MOST_TREE_NODES = 128
-MOST_TREE_SEARCH_ROWS = 2000
+MAX_TREE_NODES = 128
+MAX_TREE_SEARCH_ROWS = 2000
 Network = naive.NaiveBayes | tree.TreeBayes
 
 
@@ -33,8 +33,8 @@ class NaiveStudy:
     """Naive Bayes on some training rows, ready to be searched on their validation folds."""
 
     classifier = "naive Bayes"
-    most_bits = naive.MOST_BITS
-    most_rows = MOST_VALIDATION_ROWS
+    max_bits = naive.MAX_BITS
+    max_rows = MAX_VALIDATION_ROWS
 
     def __init__(
         self, training: Dataset, validation: Validation, ladders: Ladders, balanced: bool, seed: int
@@ -45,9 +45,9 @@ class NaiveStudy:
             ladders,
             seed,
         )
-        self.binning = Binning.fit(training.X, ladders.adc_bits, self.most_bits)
+        self.binning = Binning.fit(training.X, ladders.adc_bits, self.max_bits)
         if not len(self.binning.varying):
-            raise InputError(f"{training.source}: every channel is constant. Check --channels.")
+            raise InputError(f"{training.source}: every channel is constant. Check `channels`.")
         self.clean_bins = self.binning.bins_of(training.X)
         folds = validation.fold_count
         part = np.where(validation.fold_of_row == TRAINING_ONLY, folds, validation.fold_of_row)
@@ -71,8 +71,8 @@ class NaiveStudy:
         """The networks over some channels."""
         return Family(self, channels, self.independent.__getitem__, self._naive_moves)
 
-    def likelihoods(self, rung: int, channels: Ints) -> Floats:
-        return self.binning.likelihoods(channels, self.ladders.levels[channels, rung])
+    def likelihoods(self, level_index: int, channels: Ints) -> Floats:
+        return self.binning.likelihoods(channels, self.ladders.levels[channels, level_index])
 
     def _naive_moves(self) -> Moves:
         priors = [
@@ -81,19 +81,19 @@ class NaiveStudy:
         return NaiveMoves(self.noisy_rows, self._tables, np.array(priors))
 
     def _read_on_every_rung(self) -> NoisyRows:
-        rows, (channels, rungs) = self.validation.rows, self.ladders.levels.shape
-        bins = np.zeros((rungs, channels, len(rows)), np.uint8)
+        rows, (channels, level_indices) = self.validation.rows, self.ladders.levels.shape
+        bins = np.zeros((level_indices, channels, len(rows)), np.uint8)
         front_ends = [
-            self.binning.front_end(np.arange(channels), self.ladders.levels[:, rung].copy())
-            for rung in range(rungs - 1)
+            self.binning.front_end(np.arange(channels), self.ladders.levels[:, level_index].copy())
+            for level_index in range(level_indices - 1)
         ]
         size = rows_per_block(channels)
         for start in range(0, len(rows), size):
             signals = signals_of(self.training, rows[start : start + size])
             noise = draw_noise((channels, signals.shape[1]), self.seed, Stream.SEARCH, start)
-            for rung, front_end in enumerate(front_ends):
+            for level_index, front_end in enumerate(front_ends):
                 readings = front_end.read(signals, noise)
-                bins[rung, :, start : start + size] = self.binning.bins_read(readings)
+                bins[level_index, :, start : start + size] = self.binning.bins_read(readings)
         return NoisyRows(
             bins=bins,
             class_index=self.training.class_index[rows],
@@ -102,16 +102,16 @@ class NaiveStudy:
         )
 
     def _tables_on_every_rung(self) -> Ints:
-        (channels, rungs), folds = self.ladders.levels.shape, self.validation.fold_count
+        (channels, level_indices), folds = self.ladders.levels.shape, self.validation.fold_count
         tables = np.zeros(
-            (rungs, channels, folds, *self.independent[None].chances.shape[1:]), np.uint8
+            (level_indices, channels, folds, *self.independent[None].chances.shape[1:]), np.uint8
         )
         varying = self.binning.varying
         for some in np.array_split(varying, -(-len(varying) // 128)):  # bounds the memory
-            for rung in range(rungs - 1):
-                likelihoods = self.likelihoods(rung, some)
+            for level_index in range(level_indices - 1):
+                likelihoods = self.likelihoods(level_index, some)
                 for fold in range(folds):
-                    tables[rung, some, fold] = self.independent[fold].integer_tables(
+                    tables[level_index, some, fold] = self.independent[fold].integer_tables(
                         some, likelihoods
                     )
         return tables
@@ -121,8 +121,8 @@ class TreeStudy(NaiveStudy):
     """The same with a tree over the channels. Selection still wraps naive Bayes."""
 
     classifier = "TAN"
-    most_bits = messages.MOST_BITS
-    most_rows = 2 * MOST_TREE_SEARCH_ROWS
+    max_bits = messages.MAX_BITS
+    max_rows = 2 * MAX_TREE_SEARCH_ROWS
 
     def __init__(self, *shared: Any, parents: Ints | None = None) -> None:
         super().__init__(*shared)
@@ -143,7 +143,7 @@ class TreeStudy(NaiveStudy):
             trees[fold] = tree.TreeBayes.fit(network, nodes, parents, bins, labels[rows])
 
         def moves() -> Moves:
-            rows = self.noisy_rows.every(-(-len(self.validation.rows) // MOST_TREE_SEARCH_ROWS))
+            rows = self.noisy_rows.every(-(-len(self.validation.rows) // MAX_TREE_SEARCH_ROWS))
             folds = range(self.validation.fold_count)
             return TreeMoves(rows, self._likelihoods, [trees[fold] for fold in folds])
 
@@ -151,8 +151,13 @@ class TreeStudy(NaiveStudy):
 
     @cached_property
     def _likelihoods(self) -> Floats:
-        channels, rungs = self.ladders.levels.shape
-        return np.array([self.likelihoods(rung, np.arange(channels)) for rung in range(rungs)])
+        channels, level_indices = self.ladders.levels.shape
+        return np.array(
+            [
+                self.likelihoods(level_index, np.arange(channels))
+                for level_index in range(level_indices)
+            ]
+        )
 
     def _most_telling(self, channels: Ints) -> Ints:
         """Each node holds a table of bins × bins a class, so a tree over thousands is no use."""
@@ -160,7 +165,7 @@ class TreeStudy(NaiveStudy):
         chances = np.maximum(network.chances[channels], 1e-300)
         overall = (chances @ network.priors)[:, :, None]
         information = (chances * np.log(chances / overall)).sum(axis=1) @ network.priors
-        return np.sort(channels[np.argsort(-information, kind="stable")[:MOST_TREE_NODES]])
+        return np.sort(channels[np.argsort(-information, kind="stable")[:MAX_TREE_NODES]])
 
     @staticmethod
     def _given_tree_above(channels: Ints, parents: Ints) -> tuple[Ints, Ints]:
@@ -187,10 +192,10 @@ class Family:
         ladders = self.study.ladders
         return descend(self.moves(), ladders, ladders.uniform(0, self.channels))
 
-    def design(self, rungs: Ints) -> Design:
+    def design(self, level_indices: Ints) -> Design:
         study, binning = self.study, self.study.binning
-        on = np.flatnonzero(rungs != OFF)
-        levels = study.ladders.levels_of(rungs)
+        on = np.flatnonzero(level_indices != OFF)
+        levels = study.ladders.levels_of(level_indices)
 
         def build(fold: int | None) -> Device:
             last = self.network(fold).lower(on, binning.likelihoods(on, levels[on]))
@@ -199,8 +204,11 @@ class Family:
             return Device(binning.front_end(on, levels[on]), model)
 
         return Design(
-            power=study.ladders.power(rungs),
-            setting={"levels": study.ladders.listed_levels(rungs), "classifier": study.classifier},
+            power=study.ladders.power(level_indices),
+            setting={
+                "levels": study.ladders.listed_levels(level_indices),
+                "classifier": study.classifier,
+            },
             build=build,
         )
 
@@ -208,7 +216,7 @@ class Family:
         """The end of a descent, from where its models fit."""
 
         def fits(step: Step) -> bool:
-            model = self.design(step.rungs).model
+            model = self.design(step.level_indices).model
             return memory.holds(model.data_bytes, model.ram_bytes)
 
         return path if memory == UNLIMITED else path[bisect_left(path, True, key=fits) :]
@@ -223,14 +231,14 @@ class Family:
         """
         if not path:
             return []
-        powers = np.array([self.study.ladders.power(step.rungs) for step in path])
+        powers = np.array([self.study.ladders.power(step.level_indices) for step in path])
         order = np.argsort(powers, kind="stable")
         right = np.array([path[index].right for index in order])
         counts = np.searchsorted(powers[order], budgets, side="right")
         places = {0, *(counts[counts > 0] - 1), *(right[:n].argmax() for n in counts if n)}
         if min_accuracy is not None:
             places |= {*_records_from(right / self.study.noisy_rows.weights.sum(), min_accuracy)}
-        return [self.design(path[order[place]].rungs) for place in sorted(places)]
+        return [self.design(path[order[place]].level_indices) for place in sorted(places)]
 
 
 def _records_from(accuracies: Floats, least: float, most: int = 12) -> list[int]:

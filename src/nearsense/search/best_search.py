@@ -7,28 +7,28 @@ from itertools import product
 
 import numpy as np
 
-from nearsense.classifiers.binning import Binning
-from nearsense.classifiers.sizing import Shape, hidden_shape, tables_shape
-from nearsense.classifiers.trained import MOST_BITS, TableTrainer
 from nearsense.errors import InputError
+from nearsense.evaluation.validation import MAX_VALIDATION_ROWS, Validation
+from nearsense.learners.binning import Binning
+from nearsense.learners.sizing import Shape, hidden_shape, tables_shape
+from nearsense.learners.trained import MAX_BITS, TableTrainer
 from nearsense.search.candidate import POINTS, Candidate, Series, Task, rate
 from nearsense.search.choice import at_budgets, best_within
 from nearsense.search.paper_search import PaperSearch
 from nearsense.search.simulation import Design, Device
-from nearsense.search.validation import MOST_VALIDATION_ROWS, Validation
 from nearsense.search.workers import in_parallel, long_jobs
 
 log = logging.getLogger("nearsense")
 
 # However few the validation rows, a smaller model is not worth more accuracy than this.
-MOST_GIVEN_UP = 0.005
+MAX_GIVEN_UP = 0.005
 
 
 class BestSearch(PaperSearch):
     def candidates(self, task: Task, budgets: Sequence[float]) -> Series:
         series = self.bayes_candidates(task, budgets)
         validation = Validation.of(
-            task.training, self.request.metric, self.request.seed, MOST_VALIDATION_ROWS
+            task.training, self.request.metric, self.request.seed, MAX_VALIDATION_ROWS
         ).first_steady_folds(task.training)
         trainer = _Trainer(self, task, validation)
         bayes = self._searched_anew(task, budgets, validation, series[POINTS])
@@ -90,7 +90,7 @@ class BestSearch(PaperSearch):
         """A budget halfway between the cheapest that is accurate enough and the one below."""
         least = self.request.min_accuracy
         enough = [each.power for each in options if least and each.validation_accuracy >= least]
-        return max(min(enough) / 3**0.5, self.ladders.least_power()) if enough else None
+        return max(min(enough) / 3**0.5, self.ladders.min_power()) if enough else None
 
 
 class _Trainer:
@@ -99,14 +99,14 @@ class _Trainer:
     def __init__(self, search: BestSearch, task: Task, validation: Validation) -> None:
         self.search, self.task, self.validation = search, task, validation
         data, self.ladders = task.training, search.ladders
-        self.binning = Binning.fit(data.X, self.ladders.adc_bits, MOST_BITS)
+        self.binning = Binning.fit(data.X, self.ladders.adc_bits, MAX_BITS)
         self.examples = validation.examples(data, data.X, self.binning.fill, search.request.metric)
 
     def candidates(self, budgets: Sequence[float]) -> list[Candidate]:
         task, memory = self.task, self.search.memory
         wanted = []
         for shape_of, budget in product((hidden_shape, tables_shape), budgets[::-1]):
-            channels = self.ladders.most_channels(self.binning.varying, budget)
+            channels = self.ladders.max_channels(self.binning.varying, budget)
             sizes = (self.binning.bin_count, len(task.training.classes), memory)
             if channels and (shape := shape_of(channels, *sizes)):
                 wanted.append((shape, budget))
@@ -127,15 +127,17 @@ class _Trainer:
             if fold is not None and is_picky:
                 trained = trainer.fit(examples, budget, effort)
             elif fold is not None:
-                trained = trainer.fit_setting(examples, whole.rungs, effort)
-            levels = ladders.levels_of(trained.rungs)[trained.on]
+                trained = trainer.fit_setting(examples, whole.level_indices, effort)
+            levels = ladders.levels_of(trained.level_indices)[trained.on]
             model = trained.lower(data.channels, data.classes)
             return Device(self.binning.front_end(trained.on, levels), model)
 
         kind = "hidden layers" if shape.hidden else "trained tables"
-        setting = {"levels": ladders.listed_levels(whole.rungs), "classifier": kind}
+        setting = {"levels": ladders.listed_levels(whole.level_indices), "classifier": kind}
         devices = {fold: build(fold) for fold in self.examples}
-        return Design(power=ladders.power(whole.rungs), setting=setting, build=devices.__getitem__)
+        return Design(
+            power=ladders.power(whole.level_indices), setting=setting, build=devices.__getitem__
+        )
 
 
 def _smallest_as_good(
@@ -159,6 +161,6 @@ def _smallest_as_good(
     def is_as_good(rival: Candidate) -> bool:
         behind = best.validation_accuracy - rival.validation_accuracy
         error = np.sqrt(np.sum((shares * (best.hits - rival.hits - behind)) ** 2))
-        return bool(behind <= min(error, MOST_GIVEN_UP))
+        return bool(behind <= min(error, MAX_GIVEN_UP))
 
     return min(filter(is_as_good, rivals), key=lambda rival: rival.design.model.data_bytes)

@@ -7,8 +7,8 @@ import numpy as np
 
 from nearsense.arrays import Floats
 from nearsense.data.dataset import Dataset
+from nearsense.evaluation.validation import Validation
 from nearsense.search.simulation import Design, Stream, decisions
-from nearsense.search.validation import Validation
 
 POINTS = "points"
 """The series that becomes the front. Any other is a baseline."""

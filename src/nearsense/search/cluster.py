@@ -20,7 +20,7 @@ class Cluster:
     def __init__(self, address: str) -> None:
         if not find_spec("distributed"):
             raise InputError(
-                '--scheduler needs the cluster extra: pip install ".[cluster]" in the nearsense '
+                '`scheduler` needs the cluster extra: pip install ".[cluster]" in the nearsense '
                 "checkout, here and on each worker."
             )
         from distributed import Client

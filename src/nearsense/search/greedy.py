@@ -10,53 +10,53 @@ from nearsense.search.moves import Moves
 
 # Weka's wrapper, which the paper used, also gives up after five steps without a gain.
 PATIENCE = 5
-MOST_SELECTED = 64
+MAX_SELECTED = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """A setting on a search's path, with the weight of the searched rows that it got right."""
 
-    rungs: Ints
+    level_indices: Ints
     right: float
 
 
 def select_forward(moves: Moves, candidates: Ints, channels: int, count: int | None) -> list[Step]:
-    """Switch on, at the quietest rung, whichever channel helps most.
+    """Switch on, at the quietest level_index, whichever channel helps most.
 
     The path ends at `count` channels or, without one, where it was most accurate.
     """
-    rungs, proposed = np.full(channels, OFF), np.full(channels, OFF)
+    level_indices, proposed = np.full(channels, OFF), np.full(channels, OFF)
     proposed[candidates] = 0
     path: list[Step] = []
     best = 0
-    while len(path) < min(len(candidates), count or min(best + 1 + PATIENCE, MOST_SELECTED)):
-        right, gains = moves.sweep(rungs, proposed)
-        channel = np.argmax(np.where(rungs != proposed, gains, -np.inf))
-        rungs[channel] = 0
-        path.append(Step(rungs.copy(), right + gains[channel]))
+    while len(path) < min(len(candidates), count or min(best + 1 + PATIENCE, MAX_SELECTED)):
+        right, gains = moves.sweep(level_indices, proposed)
+        channel = np.argmax(np.where(level_indices != proposed, gains, -np.inf))
+        level_indices[channel] = 0
+        path.append(Step(level_indices.copy(), right + gains[channel]))
         if path[-1].right > path[best].right:
             best = len(path) - 1
     return path if count else path[: best + 1]
 
 
 def descend(moves: Moves, ladders: Ladders, start: Ints) -> list[Step]:
-    """Make one channel a rung noisier at a time: the one that loses least for the power it saves.
+    """Make one channel a level_index noisier at a time: the one that loses least for the power it saves.
 
     With very many channels on, a sweep takes several of the best moves, which keeps the time in
     proportion to the channels and not to their square.
     """
-    rungs, path = start, []
-    while len(on := np.flatnonzero(rungs != OFF)):
-        proposed = ladders.noisier(rungs)
-        right, gains = moves.sweep(rungs, proposed)
-        path.append(Step(rungs, right))
-        saved = np.maximum(ladders.savings(rungs, proposed)[on], 1e-300)
+    level_indices, path = start, []
+    while len(on := np.flatnonzero(level_indices != OFF)):
+        proposed = ladders.noisier(level_indices)
+        right, gains = moves.sweep(level_indices, proposed)
+        path.append(Step(level_indices, right))
+        saved = np.maximum(ladders.savings(level_indices, proposed)[on], 1e-300)
         # Many moves lose nothing; of those, the largest saving goes first.
         ranked = np.lexsort((-saved, -gains[on] / saved))
         taken = on[ranked[: _moves_per_sweep(len(on), moves.exact_up_to_channels)]]
-        rungs = rungs.copy()
-        rungs[taken] = proposed[taken]
+        level_indices = level_indices.copy()
+        level_indices[taken] = proposed[taken]
     return path
 
 

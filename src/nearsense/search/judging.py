@@ -6,12 +6,12 @@ import numpy as np
 
 from nearsense.arrays import Ints
 from nearsense.data.dataset import Dataset
+from nearsense.evaluation.metrics import Scorer, confusion_of
 from nearsense.model.framing import Framing
 from nearsense.search.request import Request
-from nearsense.search.scoring import Scorer, confusion_of
 from nearsense.search.sequences import Joined
 
-MOST_GROUPS_LISTED = 200
+MAX_GROUPS_LISTED = 200
 
 
 class Judge:
@@ -55,6 +55,6 @@ class Judge:
             sizes = np.bincount(test.group_index)
             right = np.bincount(test.group_index, np.mean(labels == test.class_index, axis=0))
             shares = {str(test.group_names[g]): right[g] / sizes[g] for g in np.flatnonzero(sizes)}
-            worst = sorted(shares, key=shares.__getitem__)[:MOST_GROUPS_LISTED]
+            worst = sorted(shares, key=shares.__getitem__)[:MAX_GROUPS_LISTED]
             figures["group_accuracy"] = {name: shares[name] for name in shares if name in worst}
         return figures

@@ -12,7 +12,7 @@ from nearsense.model.framing import Framing
 from nearsense.model.scale import InputScale, channel_ranges
 from nearsense.search.sensed import Score, Sensed, growing_sets, vectors_among
 
-MOST_SINGLE_CHANNELS = 6
+MAX_SINGLE_CHANNELS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +33,22 @@ class LadderSpace:
         missing = np.rint(scale.missing * scale.step / steps)
         scale = InputScale(offset=scale.offset, step=steps, missing=missing)
         varying = np.flatnonzero(high > low).tolist()
-        units = [[*vector] for vector in vectors] * (len(varying) > MOST_SINGLE_CHANNELS)
+        units = [[*vector] for vector in vectors] * (len(varying) > MAX_SINGLE_CHANNELS)
         units += [[each] for each in varying if not any(each in unit for unit in units)]
 
-        def sensed(chosen: list[int], rung: int) -> Sensed:
-            rungs = ladders.uniform(rung, np.concatenate([units[unit] for unit in chosen]))
-            return self._sensed(rungs, low, high, scale)
+        def sensed(chosen: list[int], level_index: int) -> Sensed:
+            level_indices = ladders.uniform(
+                level_index, np.concatenate([units[unit] for unit in chosen])
+            )
+            return self._sensed(level_indices, low, high, scale)
 
-        count = int(ladders.rung_counts.max())
+        count = int(ladders.level_counts.max())
         sets = growing_sets(len(units), lambda chosen: score(sensed(chosen, count // 2)))
-        return [sensed(chosen, rung) for chosen in sets for rung in range(count)]
+        return [sensed(chosen, level_index) for chosen in sets for level_index in range(count)]
 
-    def _sensed(self, rungs: Ints, low: Floats, high: Floats, scale: InputScale) -> Sensed:
-        ladders, windowing, on = self.ladders, self.windowing, np.flatnonzero(rungs != OFF)
-        levels, power = ladders.levels_of(rungs)[on], ladders.power(rungs)
+    def _sensed(self, level_indices: Ints, low: Floats, high: Floats, scale: InputScale) -> Sensed:
+        ladders, windowing, on = self.ladders, self.windowing, np.flatnonzero(level_indices != OFF)
+        levels, power = ladders.levels_of(level_indices)[on], ladders.power(level_indices)
         return Sensed(
             windowing=windowing,
             framing=Framing.as_recorded(windowing, len(on), self.smoothing),
@@ -59,5 +61,5 @@ class LadderSpace:
             ),
             scale=scale.take(on),
             rough_power=power,
-            priced=lambda _: (power, {"levels": ladders.listed_levels(rungs)}),
+            priced=lambda _: (power, {"levels": ladders.listed_levels(level_indices)}),
         )

@@ -14,18 +14,18 @@ NEVER = 2**15 - 1
 
 
 class Moves(Protocol):
-    """Holds a setting, and one proposed rung for each channel."""
+    """Holds a setting, and one proposed level_index for each channel."""
 
     exact_up_to_channels: int
     """Beyond this many channels, a sweep is too slow to spend on one move."""
 
-    def sweep(self, rungs: Ints, proposed: Ints) -> tuple[float, Floats]:
-        """The weight of rows that `rungs` gets right, and how each proposal alone changes it."""
+    def sweep(self, level_indices: Ints, proposed: Ints) -> tuple[float, Floats]:
+        """The weight of rows that `level_indices` gets right, and how each proposal alone changes it."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NoisyRows:
-    """Validation rows as read on every rung, `bins[rung, channel, row]`, from one draw of noise."""
+    """Validation rows as read on every level_index, `bins[level_index, channel, row]`, from one draw of noise."""
 
     bins: Ints
     class_index: Ints
@@ -51,21 +51,21 @@ class NaiveMoves:
     exact_up_to_channels = 64
 
     def __init__(self, rows: NoisyRows, tables: Ints, priors: Ints) -> None:
-        """`tables[rung, channel, fold, bin, class]` is zero for off; `priors[fold, class]`."""
+        """`tables[level_index, channel, fold, bin, class]` is zero for off; `priors[fold, class]`."""
         self.rows = (rows.bins, tables, rows.fold, rows.class_index)
         self.weights = rows.weights
         channels, count = rows.bins.shape[1:]
-        self.rungs, self.proposed = np.full(channels, OFF), np.full(channels, OFF)
+        self.level_indices, self.proposed = np.full(channels, OFF), np.full(channels, OFF)
         # A tie goes to the first class, so the classes before the true one start a step ahead.
         is_earlier = np.arange(priors.shape[1]) < rows.class_index[:, None]
         self.scores = (priors[rows.fold] + is_earlier).astype(np.int32)
         self.harm, self.help = np.zeros((2, channels, count), np.int16)
 
-    def sweep(self, rungs: Ints, proposed: Ints) -> tuple[float, Floats]:
+    def sweep(self, level_indices: Ints, proposed: Ints) -> tuple[float, Floats]:
         state = (self.scores, self.harm, self.help)
-        _move(*self.rows, *state, self.rungs, self.proposed, rungs, proposed)
-        self.rungs, self.proposed = rungs.copy(), proposed.copy()
-        return _sweep(*self.rows, *state, self.weights, rungs, proposed)
+        _move(*self.rows, *state, self.level_indices, self.proposed, level_indices, proposed)
+        self.level_indices, self.proposed = level_indices.copy(), proposed.copy()
+        return _sweep(*self.rows, *state, self.weights, level_indices, proposed)
 
 
 @kernel
@@ -77,14 +77,14 @@ def _move(
     scores: Ints,
     harm: Ints,
     help_: Ints,
-    old_rungs: Ints,
+    old_indices: Ints,
     old_proposed: Ints,
-    rungs: Ints,
+    level_indices: Ints,
     proposed: Ints,
 ) -> None:
     rows, classes = scores.shape
-    for channel in range(len(rungs)):
-        old, now, new = old_rungs[channel], rungs[channel], proposed[channel]
+    for channel in range(len(level_indices)):
+        old, now, new = old_indices[channel], level_indices[channel], proposed[channel]
         if old == now and old_proposed[channel] == new:
             continue
         old_table, table, new_table = (
@@ -116,7 +116,7 @@ def _sweep(
     harm: Ints,
     help_: Ints,
     weights: Floats,
-    rungs: Ints,
+    level_indices: Ints,
     proposed: Ints,
 ) -> tuple[float, Floats]:
     rows, classes = scores.shape
@@ -135,12 +135,12 @@ def _sweep(
         lag[row] = min(-margin - 1, NEVER) if margin < 0 else NEVER
         rivals[row] = rival
         right += weights[row] * (margin >= 0)
-    gains = np.zeros(len(rungs))
+    gains = np.zeros(len(level_indices))
     flags = np.zeros(-(-rows // 8) * 8, np.uint8)
     words = flags.view(np.uint64)
     doubtful = np.empty(len(flags) + 1, np.uint32)
-    for channel in range(len(rungs)):
-        now, new = rungs[channel], proposed[channel]
+    for channel in range(len(level_indices)):
+        now, new = level_indices[channel], proposed[channel]
         if now == new:
             continue
         can_harm, can_help = harm[channel], help_[channel]

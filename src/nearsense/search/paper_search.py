@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearsense.arrays import Ints
+from nearsense.evaluation.validation import Validation
 from nearsense.hardware.ladder import OFF, Ladders
 from nearsense.model.memory import Memory
 from nearsense.search.bayes import Family, NaiveStudy, TreeStudy
@@ -12,12 +13,11 @@ from nearsense.search.candidate import POINTS, Series, Task, rate
 from nearsense.search.protocol import Search
 from nearsense.search.request import Request
 from nearsense.search.simulation import Design
-from nearsense.search.validation import Validation
 from nearsense.search.workers import in_parallel
 
 # Wide data are validated on fewer rows, to bound the memory that the search takes.
-MOST_CELLS = 5_000_000
-LEAST_ROWS = 2000
+MAX_CELLS = 5_000_000
+MIN_ROWS = 2000
 
 
 class PaperSearch(Search):
@@ -40,9 +40,9 @@ class PaperSearch(Search):
     def study(self, task: Task) -> NaiveStudy:
         request, network = self.request, self.network
         is_naive = isinstance(network, str) and network == "naive"
-        affordable = max(MOST_CELLS // self.ladders.channel_count, LEAST_ROWS)
-        most_rows = min((NaiveStudy if is_naive else TreeStudy).most_rows, affordable)
-        validation = Validation.of(task.training, request.metric, request.seed, most_rows)
+        affordable = max(MAX_CELLS // self.ladders.channel_count, MIN_ROWS)
+        max_rows = min((NaiveStudy if is_naive else TreeStudy).max_rows, affordable)
+        validation = Validation.of(task.training, request.metric, request.seed, max_rows)
         shared = (
             task.training,
             validation,
@@ -61,7 +61,7 @@ class PaperSearch(Search):
         ladders, varying = self.ladders, study.binning.varying
         task.report(f"Selecting among {ladders.channel_count:,} channels")
         selection = study.select()
-        chosen = np.flatnonzero(selection[-1].rungs != OFF)
+        chosen = np.flatnonzero(selection[-1].level_indices != OFF)
 
         def search_from(channels: Ints) -> tuple[Family, list[Design]]:
             family = study.family(channels)
@@ -74,8 +74,8 @@ class PaperSearch(Search):
         searched = in_parallel(search_from, starts, task.jobs)
         everything, selected = searched[0][0], searched[1][0]
         uniform = [
-            everything.design(ladders.uniform(rung, everything.channels))
-            for rung in range(ladders.rung_counts.max())
+            everything.design(ladders.uniform(level_index, everything.channels))
+            for level_index in range(ladders.level_counts.max())
         ]
         return {
             POINTS: [design for _, designs in searched for design in designs],

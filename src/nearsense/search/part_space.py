@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 
 from nearsense.arrays import Floats
+from nearsense.codegen.cost import stream_instructions
 from nearsense.data.dataset import Windowing
 from nearsense.data.units import Quantity, size_of
 from nearsense.errors import InputError
-from nearsense.firmware.cost import stream_instructions
 from nearsense.hardware.front_end import NoisyAdc
 from nearsense.hardware.mcu import Battery, McuSection
 from nearsense.hardware.sampling import RATE_TOLERANCE
-from nearsense.hardware.sensors import Placed, Running
+from nearsense.hardware.sensors import ChipConfig, SensorBinding
 from nearsense.model.framing import Framing
-from nearsense.model.model import Model
+from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
 from nearsense.search.sensed import Score, Sensed, growing_sets
 
-MOST_HOP_ERROR = 0.1
+MAX_HOP_ERROR = 0.1
 AWAKE_SHARES = (1, 0.5, 0.25)
-LEAST_PEAK_G = 0.02
-MOST_CLIPPED_SHARE = 0.3
+MIN_PEAK_G = 0.02
+MAX_CLIPPED_SHARE = 0.3
 # A quick score must rise by this much for a dearer mode or another range to be taken seriously.
-LEAST_GAIN = 0.004
+MIN_GAIN = 0.004
 ROUGH_INSTRUCTIONS_PER_VALUE = 60
 # To start a transfer, and to write one register.
 ADDRESS_BYTES = 2
@@ -37,7 +37,7 @@ Ranges = dict[Quantity, str]
 class PartSpace:
     """`devices` are alternatives. The chips of one share a rate."""
 
-    devices: Sequence[Sequence[Placed]]
+    devices: Sequence[Sequence[SensorBinding]]
     windowing: Windowing
     smoothing: int
     mcu: McuSection
@@ -51,14 +51,16 @@ class PartSpace:
                 raise InputError(
                     f"The {placed.part.name} has no rate that gives two samples a window and is no "
                     f"faster than the recording's {self.windowing.rate_hz:g} Hz; its slowest is "
-                    f"{slowest:g} Hz. Check --rate and --window."
+                    f"{slowest:g} Hz. Check `rate_hz` and `window_s`."
                 )
 
     def explore(self, windows: Floats, score: Score) -> list[Sensed]:
         samples = windows[:: len(windows) // 500 + 1].reshape(-1, len(self.windowing.channels))
         return [each for device in self.devices for each in self._explore(device, samples, score)]
 
-    def _explore(self, device: Sequence[Placed], samples: Floats, score: Score) -> Iterator[Sensed]:
+    def _explore(
+        self, device: Sequence[SensorBinding], samples: Floats, score: Score
+    ) -> Iterator[Sensed]:
         ranges = {placed: self._best_ranges(placed, samples, score) for placed in device}
 
         def richest(chosen: list[int]) -> float:
@@ -80,7 +82,7 @@ class PartSpace:
                     yield from (each for each in tried if not _is_same(each, usual))
 
     def _worth_trying(
-        self, options: list[list[Running]], share: float, score: Score
+        self, options: list[list[ChipConfig]], share: float, score: Score
     ) -> Iterator[Sensed]:
         """With and without gyroscope, the cheapest mode; quieter ones if the quietest helps."""
         for has_gyroscope in (False, True):
@@ -95,15 +97,15 @@ class PartSpace:
                 self.sensed([each[min(rank, len(each) - 1)] for each in lists], share)
                 for rank in range(max(map(len, lists)))
             ]
-            is_noise_felt = len(steps) > 1 and score(steps[-1]) > score(steps[0]) + LEAST_GAIN
+            is_noise_felt = len(steps) > 1 and score(steps[-1]) > score(steps[0]) + MIN_GAIN
             yield from steps if is_noise_felt else steps[:1]
 
-    def _modes(self, placed: Placed, rate_hz: float, ranges: Ranges) -> list[Running]:
+    def _modes(self, placed: SensorBinding, rate_hz: float, ranges: Ranges) -> list[ChipConfig]:
         """Cheapest first, less those that are no quieter than a cheaper one of the same kind."""
         every = [
-            Running(placed, m, rate_hz, ranges) for m in placed.modes() if rate_hz in m.rates_hz
+            ChipConfig(placed, m, rate_hz, ranges) for m in placed.modes() if rate_hz in m.rates_hz
         ]
-        kept: list[Running] = []
+        kept: list[ChipConfig] = []
         for running in sorted(every, key=lambda running: running.awake_ua):
             if not any(
                 (other.quantities, other.mode.filtered, other.mode.fifo)
@@ -114,11 +116,11 @@ class PartSpace:
                 kept.append(running)
         return kept
 
-    def _richest(self, placed: Placed, rate_hz: float, ranges: Ranges) -> Running:
+    def _richest(self, placed: SensorBinding, rate_hz: float, ranges: Ranges) -> ChipConfig:
         """The cheapest mode that reads the most."""
         return max(self._modes(placed, rate_hz, ranges), key=lambda each: len(each.quantities))
 
-    def _best_ranges(self, placed: Placed, samples: Floats, score: Score) -> Ranges:
+    def _best_ranges(self, placed: SensorBinding, samples: Floats, score: Score) -> Ranges:
         """Start from ranges that clip next to nothing, and narrow one where that scores better."""
         shares: dict[Quantity, dict[str, float]] = {}
         for quantity, channels in placed.channels.items():
@@ -126,12 +128,12 @@ class PartSpace:
             peaks = np.nan_to_num(np.abs(samples[:, channels] * sizes)).max(axis=1)
             limits = sorted(getattr(placed.part, quantity).ranges, key=float)
             shares[quantity] = {limit: float(np.mean(peaks > float(limit))) for limit in limits}
-            if quantity == "accelerometer" and peaks.max() < LEAST_PEAK_G:
+            if quantity == "accelerometer" and peaks.max() < MIN_PEAK_G:
                 raise InputError(
                     f"Channel {self.windowing.channels[channels[0]]!r} and its like never reach "
-                    f"{1000 * LEAST_PEAK_G:g} mg, where gravity is 1,000. Check their unit."
+                    f"{1000 * MIN_PEAK_G:g} mg, where gravity is 1,000. Check their unit."
                 )
-            if shares[quantity][limits[-1]] > MOST_CLIPPED_SHARE:
+            if shares[quantity][limits[-1]] > MAX_CLIPPED_SHARE:
                 raise InputError(
                     f"Channel {self.windowing.channels[channels[0]]!r} and its like are far beyond "
                     f"the {placed.part.name}'s widest range. Check their unit."
@@ -147,11 +149,11 @@ class PartSpace:
         best = scored(ranges)
         for quantity, own in shares.items():
             for limit in [each for each in own if float(each) < float(ranges[quantity])][::-1]:
-                if (found := scored(ranges | {quantity: limit})) > best + LEAST_GAIN:
+                if (found := scored(ranges | {quantity: limit})) > best + MIN_GAIN:
                     best, ranges = found, ranges | {quantity: limit}
         return ranges
 
-    def _rates(self, chips: Sequence[Placed]) -> list[float]:
+    def _rates(self, chips: Sequence[SensorBinding]) -> list[float]:
         offered = [{rate for mode in chip.modes() for rate in mode.rates_hz} for chip in chips]
         fastest = self.windowing.rate_hz * (1 + RATE_TOLERANCE)
         shared = sorted(set.intersection(*offered))
@@ -161,12 +163,12 @@ class PartSpace:
         """0 if there is no time to sleep, or whole samples cannot keep to the window or the hop."""
         window_s, hop_s = self.windowing.window_s, self.windowing.hop_s
         samples = round(share * window_s * rate_hz)
-        is_off_beat = abs(round(hop_s * rate_hz) / (hop_s * rate_hz) - 1) > MOST_HOP_ERROR
-        if samples / rate_hz > (1 + MOST_HOP_ERROR) * window_s:
+        is_off_beat = abs(round(hop_s * rate_hz) / (hop_s * rate_hz) - 1) > MAX_HOP_ERROR
+        if samples / rate_hz > (1 + MAX_HOP_ERROR) * window_s:
             return 0
         return 0 if hop_s < window_s and (share < 1 or is_off_beat) else samples
 
-    def sensed(self, chips: list[Running], share: float) -> Sensed:
+    def sensed(self, chips: list[ChipConfig], share: float) -> Sensed:
         windowing, rate_hz = self.windowing, chips[0].rate_hz
         pairs = [
             (each, chip.mode.filtered) for chip in chips for each in chip.converters(windowing)
@@ -196,14 +198,14 @@ class PartSpace:
             start_power=self._start_uc(chips) / framing.period_s,
         )
 
-    def _start_uc(self, chips: list[Running]) -> float:
+    def _start_uc(self, chips: list[ChipConfig]) -> float:
         """The charge, in microcoulombs, of changing to this setting."""
         registers = sum(len(chip.placed.part.registers) for chip in chips)
         writing = self.mcu.current_ua(0, 1, ADDRESS_BYTES * registers) - self.mcu.sleep_ua
         # Where the datasheet gives no start-up time, allow the longest that any of ours has.
         return writing + sum(chip.awake_ua * (chip.startup_s or 4 / chip.rate_hz) for chip in chips)
 
-    def _priced(self, chips: list[Running], model: Model) -> tuple[float, dict[str, Any]]:
+    def _priced(self, chips: list[ChipConfig], model: IntegerModel) -> tuple[float, dict[str, Any]]:
         assert model.framing is not None
         instructions = stream_instructions(model, self.mcu.core)
         sensor_ua, mcu_ua = currents_ua(chips, model.framing, self.mcu, instructions)
@@ -233,7 +235,7 @@ def _is_same(one: Sensed, other: Sensed | None) -> bool:
 
 
 def currents_ua(
-    chips: Sequence[Running], framing: Framing, mcu: McuSection, instructions: float
+    chips: Sequence[ChipConfig], framing: Framing, mcu: McuSection, instructions: float
 ) -> tuple[float, float]:
     """The sensors' and the microcontroller's mean current, given the instructions of one period."""
     period_s, samples = framing.period_s, framing.hop

@@ -10,21 +10,21 @@ import joblib
 import numpy as np
 
 from nearsense.arrays import Ints
-from nearsense.data.loading import load
-from nearsense.data.opening import Source
-from nearsense.data.schema import Schema
-from nearsense.data.summary import suspect_channels
 from nearsense.data.windows import cut, rate_of, windowing_for
 from nearsense.errors import InputError
+from nearsense.evaluation.splits import Plan, plan_splits
+from nearsense.loading.loader import load
+from nearsense.loading.schema import Schema
+from nearsense.loading.sources import Source
+from nearsense.loading.summary import suspect_channels
+from nearsense.results.front import Front
+from nearsense.results.points import Figures, Point, Policy
 from nearsense.search import switching, workers
 from nearsense.search.candidate import POINTS, Candidate, Series, Task
 from nearsense.search.choice import at_budgets, best_within, choose, pareto, recommend
-from nearsense.search.front import Front
 from nearsense.search.judging import Judge
-from nearsense.search.points import Figures, Point, Policy
 from nearsense.search.request import Request
 from nearsense.search.simulation import NOISE_DRAWS, Design, Stream, decisions
-from nearsense.search.splits import Plan, plan_splits
 from nearsense.search.workers import long_jobs
 
 log = logging.getLogger("nearsense")
@@ -32,7 +32,7 @@ log = logging.getLogger("nearsense")
 # Estimates of a microcontroller's share are no closer than this.
 NEARLY = 1.15
 # A fold gets a process of its own if it will run this long, and its data are no larger than this.
-LEAST_PROCESS_S, MOST_PROCESS_BYTES = 1.5, 2**26
+MIN_PROCESS_S, MAX_PROCESS_BYTES = 1.5, 2**26
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def plan_for(data: Source, test: Source | None, request: Request, by_rows: bool 
     dataset.check_trainable()
     windowing = windowing_for(dataset, request.rate_hz, request.window_s, request.hop_s)
     if windowing is None and (request.background is not None or request.smoothing > 1):
-        raise InputError("--background and --smooth are for windows. Give --window SECONDS too.")
+        raise InputError("`background` and `smoothing` are for windows. Give `window_s` too.")
     for problem in suspect_channels(dataset):
         log.warning("%s: %s", dataset.source, problem)
     test = dataset.test if test is None else Schema.of(dataset).labelled(test, dataset.channels)
@@ -237,7 +237,7 @@ def _test(
         return tried(picks, task, rows[fold], request.seed, Stream.TEST, fold)
 
     log.info("Doing all that again without each of %d folds, to test on them", len(rows))
-    in_processes = search_s >= LEAST_PROCESS_S and plan.training.X.nbytes <= MOST_PROCESS_BYTES
+    in_processes = search_s >= MIN_PROCESS_S and plan.training.X.nbytes <= MAX_PROCESS_BYTES
     tested = long_jobs(test_fold, range(len(rows)), request.jobs, in_processes)
     labels, figures = zip(*tested, strict=True)
     return np.concatenate(labels, axis=2)[:, :, np.argsort(np.concatenate(rows))], sum(figures)

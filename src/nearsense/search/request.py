@@ -9,9 +9,9 @@ import numpy as np
 from joblib import cpu_count
 
 from nearsense.errors import InputError, check_choice
-from nearsense.model.framing import MOST_SMOOTHING
+from nearsense.evaluation.splits import Metric
+from nearsense.model.framing import MAX_SMOOTHING
 from nearsense.search.choice import R, check_accuracy, choose, pareto
-from nearsense.search.splits import Metric
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +29,9 @@ class Request:
     smoothing: int = 1
 
     def __post_init__(self) -> None:
-        if self.smoothing not in range(1, MOST_SMOOTHING + 1):
+        if self.smoothing not in range(1, MAX_SMOOTHING + 1):
             raise InputError(
-                f"Cannot smooth over {self.smoothing} windows. Give 1 to {MOST_SMOOTHING}."
+                f"Cannot smooth over {self.smoothing} windows. Give 1 to {MAX_SMOOTHING}."
             )
 
     @classmethod

@@ -8,14 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from nearsense.arrays import Array, Floats, Ints
-from nearsense.classifiers.windowed import catalogue
 from nearsense.data.dataset import Windowing
 from nearsense.hardware.front_end import NoisyAdc
 from nearsense.hardware.sampling import Sampled
 from nearsense.hardware.sensors import axis_of
+from nearsense.learners.windowed import catalogue
 from nearsense.model.features import Features
 from nearsense.model.framing import Framing
-from nearsense.model.model import AnyStage, Model
+from nearsense.model.model import AnyStage, IntegerModel
 from nearsense.model.scale import InputScale
 from nearsense.search.simulation import draw_noise
 
@@ -41,7 +41,7 @@ class Sensed:
     adc: NoisyAdc
     scale: InputScale
     rough_power: float
-    priced: Callable[[Model], tuple[float, dict[str, Any]]]
+    priced: Callable[[IntegerModel], tuple[float, dict[str, Any]]]
     start_power: float = 0.0
     is_usual: bool = False
 
@@ -68,9 +68,9 @@ class Sensed:
             parts.append(self.catalogue.apply(scale.apply(front_end.read(signals, noise))).T)
         return np.concatenate(parts, dtype=np.float32)
 
-    def model(self, classes: Array, stages: Sequence[AnyStage]) -> Model:
+    def model(self, classes: Array, stages: Sequence[AnyStage]) -> IntegerModel:
         names, on = self.windowing.channels, self.adc.channels
-        return Model.assemble(names, on, classes, self.scale, stages, self.framing)
+        return IntegerModel.assemble(names, on, classes, self.scale, stages, self.framing)
 
 
 Score = Callable[[Sensed], float]

@@ -11,7 +11,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.hardware.front_end import FrontEnd
-from nearsense.model.model import Model, first_highest
+from nearsense.model.model import IntegerModel, first_highest
 from nearsense.search.workers import in_parallel
 
 NOISE_DRAWS = 5
@@ -33,7 +33,7 @@ class Device:
     """A front end and the integer model behind it."""
 
     front_end: FrontEnd
-    model: Model
+    model: IntegerModel
 
     def scores(self, signals: Floats, noise: Floats) -> Ints:
         model, scale = self.model, self.model.row_scale
@@ -67,7 +67,7 @@ class Design:
     twin_key: Hashable = None
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> IntegerModel:
         return self.build(None).model
 
 

@@ -16,12 +16,12 @@ from nearsense.search.simulation import Design, Stream, decisions
 from nearsense.search.workers import in_parallel
 
 UNSURE_SHARES = (0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55)
-MOST_ROWS = 5000
-MOST_POINTS = 10
-MOST_POLICIES = 3
-LEAST_SAVING = 1.3
+MAX_ROWS = 5000
+MAX_POINTS = 10
+MAX_POLICIES = 3
+MIN_SAVING = 1.3
 # Where a front is flat, any saving at equal accuracy is luck.
-LEAST_GAP = 0.01
+MIN_GAP = 0.01
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -73,10 +73,10 @@ def schemes(points: Sequence[Candidate], training: Dataset, seed: int, jobs: int
         return []
     points = [
         points[i]
-        for i in np.unique(np.linspace(0, len(points) - 1, MOST_POINTS).round().astype(int))
+        for i in np.unique(np.linspace(0, len(points) - 1, MAX_POINTS).round().astype(int))
     ]
     validation, designs = points[0].validation, [point.design for point in points]
-    step = 1 if designs[0].model.framing else len(validation.rows) // MOST_ROWS + 1
+    step = 1 if designs[0].model.framing else len(validation.rows) // MAX_ROWS + 1
 
     def read_fold(part: tuple[int, slice]) -> tuple[Ints, Ints, Ints]:
         fold, rows = part[0], validation.rows[part[1]][::step]
@@ -124,7 +124,7 @@ def schemes(points: Sequence[Candidate], training: Dataset, seed: int, jobs: int
 
 def worth_offering(options: Sequence[Scheme], points: Sequence[Candidate]) -> list[Scheme]:
     """Those that save most over fixed points of the same accuracy, which must be near the best."""
-    best, rows = points[-1].validation_accuracy, min(len(points[0].hits), MOST_ROWS)
+    best, rows = points[-1].validation_accuracy, min(len(points[0].hits), MAX_ROWS)
 
     def sure_saving(scheme: Scheme) -> float:
         """The best of hundreds is lucky, so take a standard error off its accuracy."""
@@ -135,10 +135,10 @@ def worth_offering(options: Sequence[Scheme], points: Sequence[Candidate]) -> li
     offered: dict[Design, Scheme] = {}
     for scheme in sorted(options, key=sure_saving, reverse=True):
         is_useful = 1 - scheme.validation_accuracy <= 2 * (1 - best) + 0.02
-        is_useful &= accuracy_of[scheme.high] - accuracy_of[scheme.low] >= LEAST_GAP
-        if is_useful and sure_saving(scheme) >= LEAST_SAVING:
+        is_useful &= accuracy_of[scheme.high] - accuracy_of[scheme.low] >= MIN_GAP
+        if is_useful and sure_saving(scheme) >= MIN_SAVING:
             offered.setdefault(scheme.high, scheme)
-    return pareto(list(offered.values())[:MOST_POLICIES])
+    return pareto(list(offered.values())[:MAX_POLICIES])
 
 
 def saving(power: float, accuracy: float, points: Sequence[Candidate]) -> float:

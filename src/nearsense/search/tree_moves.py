@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask
-from nearsense.classifiers.messages import Forest
-from nearsense.classifiers.tree import TreeBayes
 from nearsense.hardware.ladder import OFF
+from nearsense.learners.messages import Forest
+from nearsense.learners.tree import TreeBayes
 from nearsense.search.moves import NoisyRows
 
 RIVALS = 4
@@ -25,20 +25,20 @@ class TreeMoves:
     exact_up_to_channels = 8
 
     def __init__(self, rows: NoisyRows, likelihoods: Floats, trees: Sequence[TreeBayes]) -> None:
-        """`likelihoods[rung, channel, bin, read bin]`, and one tree for each fold."""
+        """`likelihoods[level_index, channel, bin, read bin]`, and one tree for each fold."""
         self.rows, self.likelihoods = rows, likelihoods
         self.trees = [replace(tree, chances=tree.chances.astype(np.float32)) for tree in trees]
         self.contenders: dict[int, Mask] = {}
         self.sweeps = 0
 
-    def sweep(self, rungs: Ints, proposed: Ints) -> tuple[float, Floats]:
-        on = np.flatnonzero(rungs != OFF)
-        both = (np.concatenate([rungs[on], proposed[on]]), np.tile(on, 2))
+    def sweep(self, level_indices: Ints, proposed: Ints) -> tuple[float, Floats]:
+        on = np.flatnonzero(level_indices != OFF)
+        both = (np.concatenate([level_indices[on], proposed[on]]), np.tile(on, 2))
         bins, likelihoods = self.rows.bins[both], self.likelihoods[both]
         if self.sweeps % SWEEPS_PER_RANKING == 0:
             self.contenders.clear()
         self.sweeps += 1
-        right, gains = 0.0, np.zeros(len(rungs))
+        right, gains = 0.0, np.zeros(len(level_indices))
         for fold, tree in enumerate(self.trees):
             parents, sources, chances = tree.observed_part(on)
             forest = Forest.of(parents, chances, likelihoods, np.float32)

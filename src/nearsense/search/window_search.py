@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from nearsense.classifiers.sizing import Shape, hidden_shape, tables_shape
-from nearsense.classifiers.windowed import FEATURE_BITS, FeatureTrainer, quick_accuracy
+from nearsense.codegen.cost import feature_instructions
 from nearsense.errors import InputError
-from nearsense.firmware.cost import feature_instructions
+from nearsense.evaluation.validation import MAX_VALIDATION_ROWS, Validation
+from nearsense.learners.sizing import Shape, hidden_shape, tables_shape
+from nearsense.learners.windowed import FEATURE_BITS, FeatureTrainer, quick_accuracy
 from nearsense.model.memory import Memory
 from nearsense.search.candidate import POINTS, Series, Task, rate
 from nearsense.search.choice import pareto
@@ -20,12 +21,11 @@ from nearsense.search.protocol import Search
 from nearsense.search.request import Request
 from nearsense.search.sensed import Sensed, Space
 from nearsense.search.simulation import Design, Device, Stream
-from nearsense.search.validation import MOST_VALIDATION_ROWS, Validation
 from nearsense.search.workers import in_parallel, long_jobs
 
 QUICK_WINDOWS = 2500
 QUICK_CELLS = 2_000_000
-MOST_SETTINGS = 7
+MAX_SETTINGS = 7
 BUDGETS = np.geomspace(1e-9, 1e6, 500).tolist()
 # Most features, the share of their usual cost to spend, and most bytes for hidden layers.
 SIZES = ((6, 0.7, None), (20, 0.8, None), (24, 1.0, 4500), (60, 1.0, 14_000))
@@ -45,7 +45,7 @@ class WindowSearch(Search):
 
     def candidates(self, task: Task, budgets: Sequence[float]) -> Series:
         request, data = self.request, task.training
-        validation = Validation.of(data, request.metric, request.seed, MOST_VALIDATION_ROWS)
+        validation = Validation.of(data, request.metric, request.seed, MAX_VALIDATION_ROWS)
         validation = validation.first_steady_folds(data)
         ranked = self._ranked(task)
         usual = self._full_rate(ranked)
@@ -56,7 +56,7 @@ class WindowSearch(Search):
             raise self.memory.too_small("A model with one window of samples")
         if not (designs := [design for design in designs if design.power < np.inf]):
             raise InputError(
-                "The microcontroller is too slow for any model at this pace. Lengthen --hop, or "
+                "The microcontroller is too slow for any model at this pace. Lengthen `hop_s`, or "
                 "raise clock_mhz in its file."
             )
         baselines = {"full_rate": [d for d in found[0] if d in designs]} if usual else {}
@@ -81,7 +81,7 @@ class WindowSearch(Search):
 
         task.report(f"Trying settings on {len(some.rows):,} windows")
         if not (settings := self.space.explore(data.X, score)):
-            raise InputError(f"{data.source}: every channel is constant. Check --channels.")
+            raise InputError(f"{data.source}: every channel is constant. Check `channels`.")
         scores = in_parallel(score, settings, task.jobs)
         return [_Ranked(s, s.rough_power, each) for s, each in zip(settings, scores, strict=True)]
 
@@ -96,7 +96,7 @@ class WindowSearch(Search):
         most_power *= 2 if self.space.prices_computing else 1
         front = pareto(ranked)
         front = [each for each in front if each.power <= most_power] or front[:1]
-        while len(front) > MOST_SETTINGS:
+        while len(front) > MAX_SETTINGS:
             gains = [b.validation_accuracy - a.validation_accuracy for a, b in pairwise(front[:-1])]
             del front[1 + int(np.argmin(gains))]
         return [each.sensed for each in front]
@@ -111,7 +111,7 @@ class WindowSearch(Search):
         def design(shape: Shape, cost_share: float) -> Design:
             whole = trainer.choose(examples[None], shape, cost_share)
             fits = {None: whole} | {
-                fold: trainer.refit(examples[fold], shape, whole.rungs, validation.effort)
+                fold: trainer.refit(examples[fold], shape, whole.level_indices, validation.effort)
                 for fold in folds
             }
             devices = {

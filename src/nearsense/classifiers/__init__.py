@@ -1,1 +1,0 @@
-"""Classifiers that can lower themselves to the integer model."""

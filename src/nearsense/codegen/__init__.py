@@ -1,0 +1,1 @@
+"""From the integer model to a C library, and what that code costs."""

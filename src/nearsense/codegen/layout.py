@@ -1,0 +1,220 @@
+"""Each stage's constants, arranged as the generated C reads them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from nearsense.arrays import Ints
+from nearsense.codegen.text import listing, number
+from nearsense.errors import InputError
+from nearsense.hardware import sensing
+from nearsense.model.dense import Dense
+from nearsense.model.features import Features
+from nearsense.model.lookup import Lookup
+from nearsense.model.model import IntegerModel
+from nearsense.model.projection import Projection
+from nearsense.model.record import INT16, stored_bits
+from nearsense.model.tables import INPUTS_PER_WORD, Bins, TableSum
+from nearsense.model.tree import SumProduct
+
+Context = dict[str, Any]
+"""What a stage's template needs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A constant array. If `values` has two axes, each row is a struct."""
+
+    kind: str
+    values: Ints
+
+    @classmethod
+    def packed(cls, values: Ints, bits: int) -> Self:
+        """Values of `bits` bits, none negative. Those that share a byte start at its low end."""
+        if bits >= 8:
+            return cls(f"uint{bits}_t", values.ravel())
+        return cls("uint8_t", values.reshape(-1, 8 // bits) @ (1 << np.arange(0, 8, bits)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def body(self) -> str:
+        rows = self.values.tolist()
+        if self.values.ndim == 2:
+            return listing("{" + ", ".join(map(number, row)) + "}" for row in rows)
+        return listing(map("0x{:08x}".format if self.kind == "uint32_t" else number, rows))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline:
+    """A model's stages by their part in the generated code."""
+
+    front: Projection | Features | None
+    bins: Bins
+    tables: TableSum | SumProduct | Lookup | None
+    layers: list[Dense]
+
+    @classmethod
+    def of(cls, model: IntegerModel) -> Self:
+        stages: list[Any] = list(model.stages)
+
+        def take(*kinds: type) -> Any:
+            return stages.pop(0) if stages and isinstance(stages[0], kinds) else None
+
+        front, bins, tables = (
+            take(Projection, Features),
+            take(Bins),
+            take(TableSum, SumProduct, Lookup),
+        )
+        layers = list(iter(lambda: take(Dense), None))
+        is_known = (
+            bins is not None
+            and not stages
+            and bool(layers) != isinstance(tables, TableSum | SumProduct)
+            and all(layer.ceiling for layer in layers[:-1])
+            and bins.tops.max() <= INT16.max
+        )
+        if not is_known:
+            kinds = ", ".join(stage.kind for stage in model.stages)
+            raise InputError(f"No C can be made for the stages {kinds}. Make the run again.")
+        return cls(front=front, bins=bins, tables=tables, layers=layers)
+
+    def context(self) -> Context:
+        tables = self.tables and LAYOUTS[self.tables.kind](self.tables)
+        return {
+            "front": self.front
+            and LAYOUTS[self.front.kind](self.front) | {"kind": self.front.kind},
+            "bins": _bins(self.bins)
+            | {"type": "int32_t" if isinstance(self.front, Projection) else "int16_t"},
+            "tables": tables and self.tables and tables | {"kind": self.tables.kind},
+            "layers": list(map(_dense, self.layers)),
+        }
+
+
+def _bins(stage: Bins) -> Context:
+    columns = {
+        "narrow": lambda: (stage.low, *stage.reduced),
+        "shifted": lambda: (stage.low,),
+        "general": lambda: (stage.low, stage.high, stage.multiplier, stage.drop),
+    }[stage.form]()
+    return {
+        "form": stage.form,
+        "count": len(stage.low),
+        "top": int(stage.tops.max()),
+        "shift": stage.drop[0] if stage.form == "shifted" else stage.shift,
+        "ranges": Table("range", np.column_stack(columns).astype(np.int64)),
+    }
+
+
+def _table_sum(stage: TableSum) -> Context:
+    """Four classes share a word. One or two that are left over get half of one each."""
+    inputs, bins, classes = stage.tables.shape
+    words = -(-classes // 4)
+    lanes = np.zeros((inputs, bins, 4 * words), np.int64)
+    lanes[:, :, :classes] = stage.tables
+    has_halves = classes % 4 in (1, 2)
+    if has_halves:
+        lanes[:, :, [-3, -2]] = lanes[:, :, [-2, -3]]
+    return {
+        "bins": bins,
+        "words": words,
+        "full_words": words - has_halves,
+        "chunk": INPUTS_PER_WORD if inputs > INPUTS_PER_WORD else None,
+        "entries": Table("uint32_t", lanes.reshape(-1, 4) @ (1 << np.arange(0, 32, 8))),
+        "bias": [number(value) for value in stage.bias.tolist()],
+    }
+
+
+def _lookup(stage: Lookup) -> Context:
+    _, bins, width = stage.tables.shape
+    return {"bins": bins, "width": width, "entries": Table.packed(stage.tables, 8)}
+
+
+def _dense(stage: Dense) -> Context:
+    """Blocks of rows, four inputs at a time in the order 0, 2, 1, 3, lifted to be unsigned."""
+    (outputs, inputs), block = stage.stored_shape, stage.rows_per_block
+    lift = max(-int(stage.weights.min()), 0)
+    weights = np.full((outputs, inputs), lift, np.int64)
+    weights[: len(stage.weights), : stage.weights.shape[1]] += stage.weights
+    bits = stored_bits(stage.weights)
+    quads = weights.reshape(-1, block, inputs // 4, 4).transpose(0, 2, 1, 3)[..., [0, 2, 1, 3]]
+    return {
+        "inputs": inputs,
+        "used_inputs": stage.weights.shape[1],
+        "outputs": outputs,
+        "used_outputs": len(stage.weights),
+        "block": block,
+        "bits": bits,
+        "lift": lift,
+        "shift": stage.shift,
+        "ceiling": stage.ceiling,
+        "weights": Table.packed(quads, bits),
+        "bias": Table("int32_t", np.pad(stage.bias, (0, outputs - len(stage.bias)))),
+    }
+
+
+def _sum_product(stage: SumProduct) -> Context:
+    nodes, _, bins, _ = stage.chances.shape
+    parents = np.where(stage.parents < 0, nodes, stage.parents)
+    return {
+        "nodes": nodes,
+        "bins": bins,
+        "links": Table("node", np.column_stack([parents, stage.sources])),
+        "chances": Table.packed(stage.chances.transpose(1, 0, 3, 2), 16),
+        "evidence": Table.packed(stage.evidence, 16),
+        "bands": Table.packed(stage.bands.astype(np.int64), 16),
+        "priors": Table.packed(stage.priors, 16),
+    }
+
+
+def _projection(stage: Projection) -> Context:
+    count, samples = stage.matrix.shape
+    context: Context = {
+        "generator": None,
+        "count": count,
+        "samples": samples,
+        "rows": stage.stored_rows,
+    }
+    if stage.generator is None:
+        lift, bits = max(-int(stage.matrix.min()), 0), stored_bits(stage.matrix)
+        columns = np.zeros((samples, stage.stored_rows), np.int64)
+        columns[:, :count] = stage.matrix.T.astype(np.int64) + lift
+        return context | {"bits": bits, "lift": lift, "entries": Table.packed(columns, bits)}
+    bands, cells = min(sensing.SPARSE_BANDS, count), max(count, sensing.MIN_CELLS)
+    return context | {
+        "generator": stage.generator.kind,
+        "state": stage.generator.state,
+        "taps": sensing.LFSR_TAPS,
+        "edges": (np.arange(bands + 1) * count // bands).tolist(),
+        "cells": cells,
+        "generations": sensing.GENERATIONS_PER_SAMPLE,
+    }
+
+
+def _features(stage: Features) -> Context:
+    kinds = {feature.kind for feature in stage.features}
+    magnitudes = sum(len(signal) > 1 for signal in stage.signals)
+    has_sums = bool(kinds - {"mean", "min", "max", "range", "crossings"})
+    return {
+        "samples": stage.samples,
+        "signals": stage.signals,
+        "features": stage.features,
+        "mean_terms": stage.mean_terms,
+        "kinds": kinds,
+        "magnitudes": magnitudes,
+        "has_sizes": has_sums or magnitudes,
+        "has_logs": has_sums or "range" in kinds,
+        "centred": stage.signals_for("mean", "spread", "crossings", "correlation"),
+        "ends": {end: stage.signals_for(end, "range") for end in ("min", "max")},
+    }
+
+
+LAYOUTS: dict[str, Any] = {
+    "features": _features,
+    "table_sum": _table_sum,
+    "lookup": _lookup,
+    "sum_product": _sum_product,
+    "projection": _projection,
+}

@@ -1,0 +1,142 @@
+"""The files of the exported C library."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nearsense.arrays import Array, Ints
+from nearsense.codegen import text
+from nearsense.codegen.facts import Facts
+from nearsense.codegen.layout import Pipeline, Table
+from nearsense.codegen.vectors import input_rows, scores_of
+from nearsense.model.model import IntegerModel
+from nearsense.model.switch import Switch
+
+# Few enough to fit beside the model in a small microcontroller.
+SELF_TEST_BYTES = 2500
+SELF_TEST_ROWS = (3, 12)
+TEMPLATES = {
+    "extras/main.c": "library/main.c",
+    "examples/Classify/Classify.ino": "library/Classify.ino",
+    "examples/Classify/self_test.c": "library/sketch_test.c",
+    "library.properties": "library/library.properties",
+    "library.json": "library/library.json",
+    "CMakeLists.txt": "library/CMakeLists.txt",
+    "zephyr/module.yml": "library/module.yml",
+    "zephyr/Kconfig": "library/Kconfig",
+    "zephyr/CMakeLists.txt": "library/zephyr.cmake",
+}
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("nearsense.codegen"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "literal": text.literal,
+        "remark": text.remark,
+        "identifiers": text.identifiers,
+    }
+    return environment
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _templates().get_template(f"{template}.j2").render(context)
+
+
+def units_of(whole: IntegerModel | Switch, name: str) -> dict[str, IntegerModel]:
+    """Each model by the name of its source file."""
+    if isinstance(whole, Switch):
+        return {f"{name}_low": whole.low, f"{name}_high": whole.high}
+    return {name: whole}
+
+
+def library_files(
+    whole: IntegerModel | Switch, name: str, facts: Facts, real_rows: Ints | None
+) -> dict[str, str]:
+    """The content of each file by its path. `real_rows` are scaled inputs to test with."""
+    units, files, tests = units_of(whole, text.checked_name(name)), {}, []
+    # The first model comes last, as the examples go on from its context.
+    for (unit, model), own in reversed(
+        list(zip(units.items(), facts.parts or [facts] * 2, strict=False))
+    ):
+        context = _context(model, unit, own)
+        files[f"src/{unit}.h"] = render("header.h", **context)
+        files[f"src/{unit}.c"] = render("source.c", **context)
+        stored = "model_high.json" if unit == f"{name}_high" else "model.json"
+        files[stored] = model.model_dump_json(indent=1, exclude_none=True)
+        tests.append(render("library/self_test.c", **context, vectors=_self_test(model, real_rows)))
+    context |= {"name": name, "NAME": name.upper(), "facts": facts, "margin": None}
+    context["sample_width"] = max(each.sample_width for each in units.values())
+    files["extras/self_test.c"] = tests[0]
+    if isinstance(whole, Switch):
+        context["margin"] = whole.margin
+        files |= {f"src/{name}.{suffix}": render(f"switch.{suffix}", **context) for suffix in "hc"}
+        files["extras/self_test.c"] = render("library/switch_test.c", **context, tests=tests)
+    elif whole.projection and not whole.projection.generator:
+        unit_size = whole.projection.step / whole.scale.step[0]
+        matrix = whole.projection.matrix
+        files["extras/matrix.csv"] = _csv(matrix if unit_size == 1 else unit_size * matrix)
+    if real_rows is not None:
+        files["extras/vectors.csv"] = _csv(real_rows)
+    context["sources"] = sorted(
+        path for path in files if path.startswith("src/") and path[-1] == "c"
+    )
+    return files | {path: render(template, **context) for path, template in TEMPLATES.items()}
+
+
+def _context(model: IntegerModel, name: str, facts: Facts) -> dict[str, Any]:
+    return Pipeline.of(model).context() | {
+        "name": name,
+        "NAME": name.upper(),
+        "version": version("nearsense"),
+        "model": model,
+        "framing": model.framing,
+        "smoothing": model.smoothing,
+        "facts": facts,
+        "calls": model.calls,
+        "classes": model.classes,
+        "class_constants": text.identifiers(model.classes),
+        "inputs": _inputs(model, facts),
+    }
+
+
+def _csv(rows: Array) -> str:
+    return "".join(",".join(map(str, row)) + "\n" for row in rows.tolist())
+
+
+def _inputs(model: IntegerModel, facts: Facts) -> list[dict[str, str]]:
+    scale, bins, described = model.scale, Pipeline.of(model).bins, []
+    for index, name in enumerate(model.inputs):
+        offset, step = float(scale.offset[index]), float(scale.step[index])
+        unit = f" in {unit}" if (unit := facts.units.get(name)) else ""
+        line = f'"{name}"{unit}: offset {offset!r}, step {step!r}, missing {scale.missing[index]}'
+        if (level := facts.levels.get(name)) and model.framing:
+            line += f"; noise {level:g} of its range"
+        elif level:
+            low, high = (offset + step * int(end[index]) for end in (bins.low, bins.high))
+            line += f"; low {low:g}, high {high:g}, noise {level * (high - low):.3g}"
+        described.append(line)
+    constants = text.identifiers(model.inputs)
+    return [{"constant": c, "text": line} for c, line in zip(constants, described, strict=True)]
+
+
+def _self_test(model: IntegerModel, real_rows: Ints | None) -> dict[str, Any]:
+    row_bytes = 2 * model.width + 4 * len(model.classes)
+    count = int(np.clip(SELF_TEST_BYTES // row_bytes, *SELF_TEST_ROWS))
+    rows = input_rows(model, count)
+    if real_rows is not None:
+        rows = np.vstack([rows[: count // 2], real_rows[:: len(real_rows) // count + 1]])
+    scores = scores_of(model, rows)
+    return {
+        "inputs": Table("int16_t", rows.ravel()),
+        "scores": Table("int32_t", scores.ravel()),
+        "classes": Table("int16_t", scores.argmax(axis=1)),
+    }

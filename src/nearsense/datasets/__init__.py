@@ -1,0 +1,1 @@
+"""The public sets that can be asked for by name."""

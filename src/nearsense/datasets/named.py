@@ -1,0 +1,273 @@
+"""The public sets that can be asked for by name. docs/data.md gives their credit and terms."""
+
+import gzip
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from nearsense.arrays import Array, Floats
+from nearsense.data.dataset import Dataset, Timing
+from nearsense.data.names import natural_order
+from nearsense.datasets.downloads import members
+from nearsense.errors import InputError
+from nearsense.io import logs
+from nearsense.io.images import Shape, pixels
+from nearsense.io.labelled import labelled_table
+from nearsense.io.text import parse_table
+
+UCI = "https://archive.ics.uci.edu/static/public"
+URLS = {
+    "mnist": "https://storage.googleapis.com/cvdf-datasets/mnist",
+    "att_faces": "https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip",
+    "uci_har": f"{UCI}/240/human+activity+recognition+using+smartphones.zip",
+    "pioneer": f"{UCI}/135/pioneer+1+mobile+robot+data.zip",
+    "dsads": f"{UCI}/256/daily+and+sports+activities.zip",
+    "st_logs": "https://github.com/STMicroelectronics/st-mems-machine-learning-core/archive/0327867.zip",
+    "mhealth": f"{UCI}/319/mhealth+dataset.zip",
+    "pamap2": f"{UCI}/231/pamap2+physical+activity+monitoring.zip",
+}
+DSADS_ACTIVITIES = (
+    "sitting standing lying_on_back lying_on_side stairs_up stairs_down standing_in_lift "
+    "moving_in_lift walking treadmill_flat treadmill_inclined treadmill_running stepper "
+    "cross_trainer bike_horizontal bike_vertical rowing jumping basketball"
+)
+MHEALTH_ACTIVITIES = (
+    "standing sitting lying walking climbing_stairs bending raising_arms crouching cycling "
+    "jogging running jumping"
+)
+PAMAP2_ACTIVITIES = {
+    **dict(enumerate(["lying", "sitting", "standing", "walking", "running", "cycling"], 1)),
+    7: "nordic_walking",
+    12: "stairs_up",
+    13: "stairs_down",
+    16: "vacuuming",
+    17: "ironing",
+    24: "rope_jumping",
+}
+Channels = list[tuple[str, str | None]]
+"""Names with their units."""
+
+
+def digits() -> Dataset:
+    from sklearn.datasets import load_digits
+
+    bunch = load_digits()
+    return Dataset.from_arrays(
+        bunch.data, bunch.target, channels=bunch.feature_names, source="digits"
+    )
+
+
+def mnist() -> Dataset:
+    def idx(name: str, header_bytes: int) -> Array:
+        _, content = next(members("mnist", f"{URLS['mnist']}/{name}", re.escape(name)))
+        return np.frombuffer(gzip.decompress(content), np.uint8, offset=header_bytes)
+
+    def part(stem: str, source: str) -> Dataset:
+        X = idx(f"{stem}-images-idx3-ubyte.gz", 16).reshape(-1, 28 * 28)
+        y = idx(f"{stem}-labels-idx1-ubyte.gz", 8).astype(np.int64)
+        return Dataset.from_arrays(X, y, channels=Shape(28, 28).channels, source=source)
+
+    return replace(part("train", "mnist"), test=part("t10k", "mnist's test set"))
+
+
+def faces() -> Dataset:
+    """Scaled to 32 × 32, as in the compressive paper."""
+    files = members("att_faces", URLS["att_faces"], r"s\d+/\d+\.pgm")
+    images = {tuple(map(int, re.findall(r"\d+", path)[-2:])): content for path, content in files}
+    shape, order = Shape(32, 32), sorted(images)
+    X = np.array([pixels(io.BytesIO(images[key]), shape) for key in order])
+    y = [f"s{person}" for person, _ in order]
+    return Dataset.from_arrays(X, y, channels=shape.channels, source="faces")
+
+
+def har() -> Dataset:
+    ending = r"(X|y|subject)_(train|test)\.txt|features\.txt|activity_labels\.txt"
+    files = {
+        name.rsplit("/", 1)[-1]: content
+        for name, content in members("uci_har", URLS["uci_har"], ending)
+    }
+
+    def joined(stem: str) -> Floats:
+        return _padded_numbers(files[f"{stem}_train.txt"] + files[f"{stem}_test.txt"])
+
+    def second_fields(name: str) -> list[str]:
+        return [line.split()[1] for line in files[name].decode().splitlines() if line]
+
+    labels = _spelt(joined("y")[:, 0], dict(enumerate(second_fields("activity_labels.txt"), 1)))
+    channels: Channels = [(name, None) for name in second_fields("features.txt")]
+    return _named("har", joined("X"), labels, joined("subject")[:, 0], "subject", channels)
+
+
+def har_signals() -> Dataset:
+    """The publisher's training subjects, with their half-overlapping windows joined again."""
+    stems = [f"{sensor}_{axis}" for sensor in ("total_acc", "body_gyro") for axis in "xyz"]
+    ending = rf"({'|'.join(stems)}|y|subject)_train\.txt|activity_labels\.txt"
+    files = {
+        name.rsplit("/", 1)[-1].removesuffix("_train.txt"): content
+        for name, content in members("uci_har", URLS["uci_har"], ending)
+    }
+    halves = np.stack([_padded_numbers(files[stem]) for stem in stems], axis=2)
+    halves = halves.reshape(len(halves), 2, -1, len(stems))
+    follows = np.append(False, np.all(halves[1:, 0, :, :3] == halves[:-1, 1, :, :3], axis=(1, 2)))
+    window, half = np.nonzero(np.column_stack([~follows, np.ones_like(follows)]))
+    rows = np.repeat(window, halves.shape[2])
+    codes, subjects = (_padded_numbers(files[stem])[rows, 0] for stem in ("y", "subject"))
+    labels = _spelt(codes, dict(enumerate(files["activity_labels.txt"].decode().split()[1::2], 1)))
+    channels = _axes("waist", acc="g", gyro="rad/s")
+    X = halves[window, half].reshape(len(rows), -1)
+    dataset = _named("har-signals", X, labels, subjects, "subject", channels)
+    return _timed(dataset, 50, np.cumsum(~follows)[rows])
+
+
+def wrist() -> Dataset:
+    ending = r"(activity|2_datalogs_and_automatic_feature_selection/datalogs)/\w+/log_\d+\.csv"
+    files = {
+        PurePath(*path.split("/")[-2:]): content
+        for path, content in members("st_logs", URLS["st_logs"], ending)
+    }
+    paths = sorted(files, key=natural_order)
+    tables = [parse_table(str(path), files[path].decode().replace("\r", "")) for path in paths]
+    table = replace(logs.joined("wrist", tables, paths, {}), rate_hz=30.0)
+    return replace(labelled_table(table, None, None, (), ()), notes=())
+
+
+def pioneer() -> Dataset:
+    _, content = next(members("pioneer", URLS["pioneer"], r"move\.data\.gz"))
+    fields = pl.read_csv(gzip.decompress(content), has_header=False, infer_schema=False)
+    camera = [("width", None), ("height", None), ("distance", "mm"), ("x", None), ("y", None)]
+    channels: Channels = [
+        ("heading", "deg"),
+        *((f"sonar_{index}", "mm") for index in range(7)),
+        *((f"{part}_velocity", "mm/s") for part in ("right_wheel", "left_wheel", "forward")),
+        ("turning_velocity", None),
+        *((f"camera_{colour}_{name}", unit) for colour in "abc" for name, unit in camera),
+    ]
+    # As in the paper, the clock, the battery and the on/off switches are left out.
+    X = fields[:, [*range(4, 16), *range(23, 38)]].cast(pl.Float64).to_numpy()
+    dataset = _named(
+        "pioneer", X, fields[:, 1].to_numpy(), fields[:, 0].to_numpy(), "trial", channels
+    )
+    return _timed(dataset, 10, fields[:, 0].rle_id().to_numpy())
+
+
+def dsads() -> Dataset:
+    paths, contents = zip(*members("dsads", URLS["dsads"], r"a\d\d/p\d/s\d\d\.txt"), strict=True)
+    segments = [content.strip() for content in contents]
+    codes = np.repeat(
+        [[int(number) for number in re.findall(r"\d+", path)[-3:-1]] for path in paths],
+        lengths := [segment.count(b"\n") + 1 for segment in segments],
+        axis=0,
+    )
+    channels = [
+        channel
+        for place in ("torso", "right_arm", "left_arm", "right_leg", "left_leg")
+        for channel in _axes(place, acc="m/s^2", gyro="rad/s", mag=None)
+    ]
+    labels = _spelt(codes[:, 0], dict(enumerate(DSADS_ACTIVITIES.split(), 1)))
+    X = _numbers(b"\n".join(segments), ",")
+    segment = np.repeat(np.arange(len(segments)), lengths)
+    return _timed(_named("dsads", X, labels, codes[:, 1], "subject", channels), 25, segment)
+
+
+def mhealth() -> Dataset:
+    fields, subjects, stretches = _subject_logs(
+        "mhealth", r"mHealth_subject\d+\.log", "\t", label_field=23
+    )
+    imu = {"acc": "m/s^2", "gyro": "deg/s", "mag": None}
+    channels: Channels = [
+        *_axes("chest", acc="m/s^2"),
+        *[("ecg_1", "mV"), ("ecg_2", "mV")],
+        *_axes("ankle", **imu),
+        *_axes("arm", **imu),
+    ]
+    labels = _spelt(fields[:, 23], dict(enumerate(MHEALTH_ACTIVITIES.split(), 1)))
+    return _timed(
+        _named("mhealth", fields[:, :23], labels, subjects, "subject", channels), 50, stretches
+    )
+
+
+def pamap2() -> Dataset:
+    fields, subjects, stretches = _subject_logs(
+        "pamap2", r"Protocol/subject\d+\.dat", " ", label_field=1
+    )
+    channels: Channels = [("heart_rate", "bpm")]
+    for place in ("wrist", "chest", "ankle"):
+        channels.append((f"{place}_temperature", "degC"))
+        channels += _axes(place, acc16g="m/s^2", acc6g="m/s^2", gyro="rad/s", mag="uT")
+    # Each unit's last four fields are an orientation that the publisher calls invalid.
+    valid = [2, *(start + offset for start in (3, 20, 37) for offset in range(13))]
+    labels = _spelt(fields[:, 1], PAMAP2_ACTIVITIES)
+    return _timed(
+        _named("pamap2", fields[:, valid], labels, subjects, "subject", channels), 100, stretches
+    )
+
+
+def _subject_logs(
+    folder: str, ending: str, separator: str, label_field: int
+) -> tuple[Floats, Array, Array]:
+    """Join one log a subject, less the rows between activities, whose label is 0.
+
+    Also gives each row's subject, and a number that rises after each part left out.
+    """
+    files = list(members(folder, URLS[folder], ending))
+    tables = [_numbers(content, separator) for _, content in files]
+    numbers = [int(re.findall(r"\d+", path)[-1]) for path, _ in files]
+    fields, subjects = np.concatenate(tables), np.repeat(numbers, list(map(len, tables)))
+    is_kept = fields[:, label_field] > 0
+    stretches = np.cumsum(~is_kept | (np.diff(subjects, prepend=0) != 0))
+    return fields[is_kept], subjects[is_kept], stretches[is_kept]
+
+
+def _timed(dataset: Dataset, rate_hz: float, stretches: Array) -> Dataset:
+    return replace(
+        dataset, timing=Timing(ticks=np.arange(len(dataset)) + stretches, rate_hz=rate_hz)
+    )
+
+
+def _padded_numbers(content: bytes) -> Floats:
+    """A positive number is padded with one more space than a negative one."""
+    return _numbers(content.replace(b"  ", b" ").replace(b"\n ", b"\n").lstrip(), " ")
+
+
+def _numbers(content: bytes, separator: str) -> Floats:
+    width = content[: content.find(b"\n")].count(separator.encode()) + 1
+    schema = {str(index): pl.Float64 for index in range(width)}
+    return pl.read_csv(content, has_header=False, separator=separator, schema=schema).to_numpy()
+
+
+def _axes(place: str, **units: str | None) -> Channels:
+    return [(f"{place}_{sensor}_{axis}", unit) for sensor, unit in units.items() for axis in "xyz"]
+
+
+def _spelt(codes: Array, names: dict[int, str]) -> Array:
+    distinct, index = np.unique(codes, return_inverse=True)
+    return np.array([names[int(code)] for code in distinct])[index]
+
+
+def _named(
+    name: str, X: Floats, y: Array, groups: Array, group_column: str, channels: Channels
+) -> Dataset:
+    names: Sequence[str] = [name for name, _ in channels]
+    dataset = Dataset.from_arrays(X, y, groups, channels=names, source=name)
+    return replace(dataset, units=tuple(unit for _, unit in channels), group_column=group_column)
+
+
+LOADERS: dict[str, Callable[[], Dataset]] = {
+    loader.__name__.replace("_", "-"): loader
+    for loader in (digits, mnist, faces, har, pioneer, mhealth, pamap2, dsads, har_signals, wrist)
+}
+
+
+def load_named(name: str) -> Dataset:
+    try:
+        return LOADERS[name]()
+    except (pl.exceptions.PolarsError, gzip.BadGzipFile, EOFError, LookupError) as error:
+        raise InputError(
+            f"{name}: its files are damaged or incomplete ({str(error).splitlines()[0][:120]}). "
+            "Replace them with the publisher's; docs/data.md says where they are kept."
+        ) from None

@@ -1,0 +1,1 @@
+"""Splits, cross-validation, the replay of held-out data, and its metrics."""

@@ -1,1 +1,0 @@
-"""From the integer model to a C library, and its proof on emulated microcontrollers."""

@@ -1,0 +1,160 @@
+"""Images as rows of pixels: a folder with one folder a class, or images to label."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Self
+
+import numpy as np
+
+from nearsense.arrays import Array
+from nearsense.data.dataset import Dataset
+from nearsense.data.limits import MAX_COLUMNS, check_bytes
+from nearsense.data.names import natural_order
+from nearsense.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".pgm",
+    ".ppm",
+    ".pbm",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
+COLOURS = ("red", "green", "blue")
+DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    height: int
+    is_colour: bool = False
+
+    @classmethod
+    def named_by(cls, channels: Sequence[str]) -> Self | None:
+        """The shape whose last pixel is the last channel, if that is a pixel."""
+        match = re.fullmatch(r"pixel_(\d+)_(\d+)(_blue)?", channels[-1])
+        return match and cls(int(match[2]) + 1, int(match[1]) + 1, bool(match[3]))
+
+    @property
+    def channels(self) -> list[str]:
+        endings = [f"_{colour}" for colour in COLOURS] if self.is_colour else [""]
+        rows, columns = range(self.height), range(self.width)
+        return [
+            f"pixel_{row}_{column}{end}" for row in rows for column in columns for end in endings
+        ]
+
+
+def parse_size(size: str | Sequence[int]) -> tuple[int, int]:
+    text = size if isinstance(size, str) else "x".join(map(str, size))
+    if not (match := re.fullmatch(r"\s*([1-9]\d*)\s*(?:[x×,]\s*([1-9]\d*))?\s*", text.lower())):
+        raise InputError(f"{text!r} is not an image size. Give width and height, such as 32x32.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def image_files(path: Path) -> list[Path]:
+    """The images at or under a path, in the order a file manager shows: 2 before 10."""
+    found = [
+        file
+        for file in ([path] if path.is_file() else (*path.glob("*"), *path.glob("*/**/*")))
+        if file.suffix.lower() in SUFFIXES
+        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
+    ]
+    return sorted(found, key=natural_order)
+
+
+def read_folder(folder: Path, size: tuple[int, int] | None, like: Shape | None = None) -> Dataset:
+    files = image_files(folder)
+    if loose := [file for file in files if file.parent == folder or file == folder]:
+        raise InputError(
+            f"{loose[0]}: has no class. Put each image in a folder named for its class."
+        )
+    X, shape, notes = read_images(folder, files, size, like)
+    labels = [file.relative_to(folder).parts[0] for file in files]
+    is_numbered = all(re.fullmatch(r"0|[1-9]\d{0,17}", label) for label in labels)
+    y = np.array(labels).astype(np.int64 if is_numbered else str)
+    dataset = Dataset.from_arrays(X, y, channels=shape.channels, source=str(folder))
+    return replace(dataset, notes=notes)
+
+
+def read_images(
+    source: Path, files: list[Path], size: tuple[int, int] | None, like: Shape | None
+) -> tuple[Array, Shape, tuple[str, ...]]:
+    """Read images at one `size`, or in the shape that a model was trained on."""
+    if not files:
+        raise InputError(
+            f"{source}: holds no logs or images. Give a table, or a folder with one folder of "
+            "logs or images for each class."
+        )
+    forms = [_form(file) for file in files]
+    sizes, is_colour = [form[0] for form in forms], [form[1] for form in forms]
+    shape = like or Shape(*(size or sizes[0]), all(is_colour))
+    others = [index for index, own in enumerate(sizes) if own != (shape.width, shape.height)]
+    if others and not (size or like):
+        raise InputError(
+            "{}: is {}x{}, but {} is {}x{}. Give one size, as in `resize='32x32'`.".format(
+                files[others[0]], *sizes[others[0]], files[0], *sizes[0]
+            )
+        )
+    columns = shape.width * shape.height * (3 if shape.is_colour else 1)
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source}: an image has {columns:,} values, over the limit of {MAX_COLUMNS:,}. "
+            "Make them smaller, such as with `resize='32x32'`."
+        )
+    check_bytes(source, 4 * columns * len(files))
+    notes = []
+    if others and like:
+        notes.append(f"Resized {len(others):,} images to the trained {like.width}x{like.height}.")
+    if any(is_colour) and not shape.is_colour:
+        notes.append(f"Turned {sum(is_colour):,} colour images grey, like the others.")
+    return np.array([pixels(file, shape) for file in files]), shape, tuple(notes)
+
+
+def pixels(file: Path | IO[bytes], shape: Shape) -> Array:
+    from PIL import Image, ImageOps
+
+    with _opened(file) as stored:
+        try:
+            image = ImageOps.exif_transpose(stored)
+        except (OSError, SyntaxError, ValueError) as error:
+            raise _unreadable(file, error) from None
+    if image.has_transparency_data:  # as a viewer shows it
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    mode = "RGB" if shape.is_colour else "F" if image.mode in DEEP_GREY_MODES else "L"
+    # Averaging over areas is what larger pixels would do.
+    resized = image.convert(mode).resize((shape.width, shape.height), Image.Resampling.BOX)
+    return np.asarray(resized, np.float32).ravel()
+
+
+def _form(file: Path) -> tuple[tuple[int, int], bool]:
+    """The size as shown, and whether it is in colour."""
+    from PIL import ExifTags
+
+    with _opened(file) as image:
+        is_turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        is_colour = image.mode not in ("1", "L", "LA", *DEEP_GREY_MODES)
+        return (image.size[::-1] if is_turned else image.size), is_colour
+
+
+def _opened(file: Path | IO[bytes]) -> Image:
+    from PIL import Image
+
+    try:
+        return Image.open(file)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise _unreadable(file, error) from None
+
+
+def _unreadable(file: object, error: Exception) -> InputError:
+    return InputError(f"{file}: cannot be read as an image ({error}). Replace or remove it.")

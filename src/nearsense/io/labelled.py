@@ -1,0 +1,138 @@
+"""From a table of cells to a dataset: which columns are label, groups and channels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nearsense.arrays import Array, Ints
+from nearsense.data.dataset import GROUPS_TO_TEST, Dataset
+from nearsense.data.names import unit_of
+from nearsense.errors import InputError, listed
+from nearsense.io import roles
+from nearsense.io.clock import timing_of
+from nearsense.io.table import Table
+
+
+def labelled_table(
+    table: Table,
+    label: str | None,
+    group: str | None,
+    channels: str | Sequence[str],
+    ignore: str | Sequence[str],
+) -> Dataset:
+    columns = table.columns
+    kept, named = columns.chosen(channels, ignore)
+    label = _usual_label(table) if label is None else columns.find(label, "label column")
+    classes, class_index, notes = table.categories(label)
+    if not len(classes):
+        raise InputError(f"{table.source}: column {label!r} is empty. Choose another with `label`.")
+    if table.ends_abruptly and _last_label_is_cut(classes, class_index):
+        table = table.rows(np.arange(len(class_index)) < len(class_index) - 1)
+        classes, class_index, notes = table.categories(label)
+        notes.append("Skipped the last line, whose label is cut off.")
+    whole, is_labelled = table, class_index >= 0
+    if not is_labelled.all():
+        lines = table.lines[class_index < 0]
+        notes.append(
+            f"Skipped {len(lines):,} rows with no label, from {table.line_word} {lines[0]}."
+        )
+        table, class_index = table.rows(class_index >= 0), class_index[class_index >= 0]
+
+    others = [name for name in table.names if name != label and name not in named]
+    likely_groups = roles.named_like(roles.GROUP_NAMES, others)
+    likely_groups += [name for name in table.added if name == "file"]
+    finds_groups = group is None
+    if group is None or (group.casefold() == roles.NO_GROUPS and not columns.spelt(group)):
+        group = None
+    else:
+        group = columns.find(group, "group column")
+        if group == label:
+            raise InputError(
+                f"{table.source}: column {label!r} cannot be both label and group. "
+                "Give `group` the column of subjects or trials."
+            )
+    # A second label column, such as `activity_id` beside `activity`, would give the answer away.
+    not_sensors = roles.not_sensors(others) | table.holding_dates(others) | {*table.added}
+    dropped = [name for name in kept if name in not_sensors and name != group]
+    kept = [name for name in kept if name not in not_sensors and name not in (label, group)]
+    if not kept:
+        raise roles.no_channels(table.source, dropped)
+    dataset = Dataset(
+        source=table.source,
+        X=table.numbers(kept),
+        channels=tuple(kept),
+        units=tuple(map(unit_of, kept)),
+        classes=classes,
+        class_index=class_index,
+        label_column=label,
+        named=table.named,
+        source_columns=len(table.names) - len(table.added),
+        notes=(*table.notes, *notes),
+    )
+    if group is not None:
+        dataset = _grouped(dataset, table, group)
+    elif finds_groups:
+        ignored = columns.matching(ignore)[0]
+        likely_groups = [name for name in likely_groups if name not in ignored]
+        dataset = _grouped_by_first_usable(dataset, table, likely_groups)
+    dropped = [name for name in dropped if name not in (dataset.group_column, *table.added)]
+    dataset = roles.only_sensors(dataset, named, dropped)
+    ignored = columns.matching(ignore)[0]
+    timing = timing_of(whole, [n for n in others if n not in dataset.channels and n not in ignored])
+    return replace(dataset, timing=replace(timing, ticks=timing.ticks[is_labelled]))
+
+
+def _last_label_is_cut(classes: Array, class_index: Ints) -> bool:
+    *_, before, last = -1, -1, *class_index[-2:]
+    is_new = min(before, last) >= 0 and np.count_nonzero(class_index == last) == 1
+    return bool(is_new and str(classes[before]).startswith(str(classes[last])))
+
+
+def _usual_label(table: Table) -> str:
+    likely = roles.named_like(roles.LABEL_NAMES, table.names)
+    if not likely and not table.columns.spelt("x"):
+        likely = table.columns.spelt("y")
+    if len(likely) == 1:
+        return likely[0]
+    if not likely and table.added:
+        parts = [name for name in table.added if name not in ("file", "subject")]
+        examples = (f"{name} ({listed(table.categories(name)[0], 2)})" for name in parts)
+        raise InputError(
+            f"{table.source}: its paths do not say which part is the class. Give `label` one of "
+            f"{' or '.join(examples)}, and `group` any that names the subject."
+        )
+    problem = "more than one column could be the label" if likely else "no column is called 'label'"
+    choices = likely or [*table.names[-1:], *table.names[:-1]]
+    raise InputError(
+        f"{table.source}: {problem}. Name the column of classes with `label`: "
+        f"one of {listed(choices)}."
+    )
+
+
+def _grouped(dataset: Dataset, table: Table, column: str) -> Dataset:
+    names, index, notes = table.categories(column)
+    if (index < 0).any():
+        raise InputError(
+            f"{table.place(int(np.argmin(index)), column)}: the group is missing. "
+            f"Fill it in on every row, or use no groups with `group={roles.NO_GROUPS!r}`."
+        )
+    return replace(
+        dataset,
+        group_names=names,
+        group_index=index,
+        group_column=column,
+        notes=(*dataset.notes, *notes),
+    )
+
+
+def _grouped_by_first_usable(dataset: Dataset, table: Table, likely: Sequence[str]) -> Dataset:
+    """Keep subjects apart without being asked: testing on a trained subject flatters a model."""
+    for column in likely:
+        grouped = _grouped(dataset, table, column)
+        if np.count_nonzero(grouped.testable_classes()) >= 2:
+            note = f"Grouped by column {column!r}; `group={roles.NO_GROUPS!r}` turns that off."
+            return replace(grouped, notes=(*grouped.notes, note))
+        note = f"Not grouped by {column!r}: its classes have under {GROUPS_TO_TEST} groups each."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    return dataset

@@ -1,0 +1,181 @@
+"""A folder of logs as one table, with the class and the subject that each file's path gives."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+import numpy as np
+import polars as pl
+
+from nearsense.data.limits import check_bytes
+from nearsense.data.names import folded, unit_of
+from nearsense.errors import InputError, listed
+from nearsense.io import roles
+from nearsense.io.formats import read_file
+from nearsense.io.table import Table
+from nearsense.io.text import NoRowsError
+
+SUBJECT = re.compile(
+    r"(?<![a-z])(s|p|u|sub|subj|subject|user|person|participant|volunteer)[ _-]?(\d+)(?![a-z\d])",
+    re.IGNORECASE,
+)
+MAX_EMPTY_BYTES = 1000
+SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
+DATE = r"\d{4}[-._]?\d\d[-._]?\d\d([T_ -]\d[\d:_-]*)?"
+TAKE_WORDS = r"log|rec|recording|take|trial|rep|sample|data|file|part|session|day|batch"
+NO_CLASS = re.compile(
+    rf"({TAKE_WORDS})([ _-]*(\d+|[a-z]))?|{DATE}|{SUBJECT.pattern}", re.IGNORECASE
+)
+# Where a path has two parts that could be the class, one with such a word is.
+USUAL_CLASSES = re.compile(
+    r"(?<![a-z])(walk|run|jog|sit|stand|ly|lay|idle|still|rest|stationar|cycl|stair|fall|jump|wav|shak"
+    r"|nod|tap|swipe|circle|normal|fault|background|none|other)(e|s|y|.?ing)?(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def read_logs(folder: Path, files: Sequence[Path]) -> Table:
+    check_bytes(folder, sum(file.stat().st_size for file in files))
+    tables: dict[PurePath, Table] = {}
+    empty: list[PurePath] = []
+    for file in files:
+        try:
+            tables[file.relative_to(folder)] = read_file(file)
+        except NoRowsError:
+            # A logger leaves a short one after a reset. In a long one, we have missed the rows.
+            if file.stat().st_size > MAX_EMPTY_BYTES or len(empty) == len(files) - 1:
+                raise
+            empty.append(file.relative_to(folder))
+    table = joined(str(folder), [*tables.values()], [*tables], _edge_impulse_labels(folder))
+    notes = [f"Skipped logs with no rows: {listed(empty)}."] * bool(empty)
+    return replace(table, notes=(*table.notes, *notes))
+
+
+def joined(
+    source: str, tables: Sequence[Table], paths: Sequence[PurePath], labels: dict[str, str]
+) -> Table:
+    """Add what the paths say: `file`, `folder`, `name` and, where clear, `label` and `subject`."""
+    first, index = tables[0], np.repeat(np.arange(len(tables)), [len(t.lines) for t in tables])
+    added = _from_paths(source, paths, labels, first.names)
+    added = {name: values for name, values in added.items() if not first.columns.spelt(name)}
+
+    frames = [_aligned(table, first) for table in tables]
+    cells = pl.concat(frames, how="vertical_relaxed").with_columns(
+        pl.Series(str(place), values).gather(index)
+        for place, values in enumerate(added.values(), len(first.names))
+    )
+    if len(rates := {table.rate_hz for table in tables}) > 1:
+        raise InputError(f"{source}: its files have rates of {listed(rates)} Hz. Keep one rate.")
+    notes = [f"{path}: {note}" for path, t in zip(paths, tables, strict=True) for note in t.notes]
+    if len(notes) > 5:
+        notes[4:] = [f"There are {len(notes) - 4:,} more notes on skipped lines in its files."]
+    return replace(
+        first,
+        source=source,
+        names=[*first.names, *added],
+        cells=cells,
+        lines=np.concatenate([table.lines for table in tables]),
+        files=[table.source for table in tables],
+        file_of_row=index,
+        added=tuple(added),
+        ends_abruptly=False,
+        notes=tuple(notes),
+    )
+
+
+def _from_paths(
+    source: str, paths: Sequence[PurePath], labels: dict[str, str], columns: Sequence[str]
+) -> dict[str, list[str]]:
+    """A value for each file. The files' own `columns` may already have the label or the group."""
+    parts, crossing = _parts(paths), None
+    added = {"file": [path.as_posix() for path in paths], **parts}
+    if not roles.named_like(roles.LABEL_NAMES, columns):
+        part, crossing = _class_part(parts)
+        if part is not None:
+            added["label"] = parts.get(part, [PurePath(source).name] * len(paths))
+    if all(path.name in labels for path in paths):
+        added["label"] = [labels[path.name] for path in paths]
+    subjects = [SUBJECT.search(path.as_posix()) for path in paths]
+    if not roles.named_like(roles.GROUP_NAMES, columns):
+        if all(subjects) and not all(map(SUBJECT.fullmatch, added.get("label", [""]))):
+            added["subject"] = [f"{m[1].lower()}{int(m[2])}" for m in filter(None, subjects)]
+        elif crossing:
+            added["subject"] = parts[crossing]
+    return added
+
+
+def _aligned(table: Table, first: Table) -> pl.DataFrame:
+    """A file's columns in the order of the first file's."""
+    columns = table.columns
+    found = [columns.spelt(name) for name in first.names]
+    is_alike = all(
+        len(names) == 1 and folded(unit_of(names[0]) or "") == folded(unit_of(name) or "")
+        for names, name in zip(found, first.names, strict=True)
+    )
+    if len(table.names) != len(found) or not is_alike:
+        raise InputError(
+            f"{table.source}: has the columns {listed(table.names)}, but {first.source} has "
+            f"{listed(first.names)}. Give all logs the same columns, and move other files out."
+        )
+    keys = [str(table.names.index(names[0])) for names in found]
+    return table.cells.select(pl.col(key).alias(str(place)) for place, key in enumerate(keys))
+
+
+def _parts(paths: Sequence[PurePath]) -> dict[str, list[str]]:
+    """What every path has: its folders, and its name or the two ends of that."""
+    folders = [[part for part in path.parts[:-1] if part.lower() not in SPLITS] for path in paths]
+    parts = {
+        "folder" + str(depth + 1) * bool(depth): list(level)
+        for depth, level in enumerate(zip(*folders, strict=False))
+    }
+    names = parts["name"] = [_bare_name(path) for path in paths]
+    words = [re.split(r"[ _-]+", name) for name in names]
+    if len(set(names)) == len(names) and min(map(len, words)) > 1:
+        ends = {"name_start": [each[0] for each in words], "name_end": [each[-1] for each in words]}
+        if _are_crossed(*ends.values()):
+            parts = {key: own for key, own in parts.items() if key != "name"} | ends
+    return {key: own for key, own in parts.items() if all(own)}
+
+
+def _bare_name(path: PurePath) -> str:
+    """The `walk` of `walk.3.csv`, `walk_03.csv`, `2_walk.csv` or `s1_walk_trial2.csv`."""
+    stem = SUBJECT.sub("", re.sub(DATE, "", path.name).lstrip("._").split(".")[0]).strip(" _-")
+    take = rf"^\d+[ _-]+|([ _-]+({TAKE_WORDS}))?[ _-]*\(?\d+\)?$"
+    return re.sub(take, "", stem, flags=re.IGNORECASE).strip(" _-")
+
+
+def _are_crossed(one: list[str], other: list[str]) -> bool:
+    return len(set(zip(one, other, strict=True))) > max(len(set(one)), len(set(other)))
+
+
+def _class_part(parts: dict[str, list[str]]) -> tuple[str | None, str | None]:
+    """The part that is the class, and any that cuts across it.
+
+    The first is None if two could be, and empty if all files are of the folder's own class.
+    """
+    varying = [key for key, own in parts.items() if len(set(own)) > 1]
+    likely = [key for key in varying if not all(map(NO_CLASS.fullmatch, parts[key]))]
+    usual = [key for key in likely if any(map(USUAL_CLASSES.search, parts[key]))]
+    if not (options := usual or likely or [key for key in varying if key.startswith("folder")]):
+        is_named = "name" in parts and not NO_CLASS.fullmatch(parts["name"][0])
+        return "folder" if "folder" in parts else "name" * is_named, None
+    crossing = [key for key in varying if _are_crossed(parts[options[0]], parts[key])]
+    if set(crossing) & set(options):
+        return None, None
+    return options[0], next((key for key in crossing if key in likely or key != "name"), None)
+
+
+def _edge_impulse_labels(folder: Path) -> dict[str, str]:
+    """An export lists labels that were changed after upload, and so differ from the file's name."""
+    labels = {}
+    for path in sorted(folder.rglob("info.labels")):
+        try:
+            for entry in json.loads(path.read_bytes())["files"]:
+                labels[PurePath(entry["path"]).name] = str(entry["label"]["label"])
+        except ValueError, LookupError, TypeError:
+            raise InputError(
+                f"{path}: needs one label for each file. Correct or remove it."
+            ) from None
+    return labels

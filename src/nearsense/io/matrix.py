@@ -1,0 +1,31 @@
+"""A bare matrix of numbers from a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nearsense.arrays import Array
+from nearsense.data.limits import check_bytes
+from nearsense.errors import InputError
+from nearsense.io.npz import read_npy
+
+
+def read_matrix(path: Path, channels: Sequence[str] = ()) -> Array:
+    """Columns are in order, unless a header names the `channels`."""
+    check_bytes(path, path.stat().st_size)
+    if path.suffix.lower() == ".npy":
+        return read_npy(path)
+    if path.suffix.lower() == ".npz":
+        raise InputError(f"{path}: may hold several arrays. Save the matrix with numpy.save.")
+    from nearsense.io.formats import read_file
+    from nearsense.io.layout import NUMBER
+
+    table = read_file(path)
+    names = [name for name in table.names if name != "unnamed"]
+    if channels and any(map(table.columns.spelt, channels)):
+        return table.numbers([table.columns.find(name, "channel") for name in channels])
+    is_number = [bool(NUMBER.fullmatch(name.split("#")[0])) for name in names]
+    if any(is_number) and not all(is_number):
+        raise InputError(
+            f"{path}: its first row has {names[is_number.index(False)]!r} among numbers. Fix it."
+        )
+    return table.numbers(names)

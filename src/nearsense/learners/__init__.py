@@ -1,0 +1,1 @@
+"""Classifiers that fit training rows, and lower themselves to stages of the integer model."""

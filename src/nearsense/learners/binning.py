@@ -1,0 +1,131 @@
+"""Training ranges cut into bins, and how noise moves a reading between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from nearsense.arrays import Array, Floats, Ints
+from nearsense.hardware.front_end import NoisyAdc, reading_probabilities
+from nearsense.model.model import AnyStage, IntegerModel, gather, rows_per_block
+from nearsense.model.scale import InputScale, channel_ranges
+from nearsense.model.tables import Bins
+
+# With fewer input steps than this in a bin, rounding to a whole step shifts the bin's edges.
+FINE_STEPS_PER_BIN = 8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Binning:
+    """The ADC range of every channel, and the model's stages from a reading to a bin."""
+
+    low: Floats
+    high: Floats
+    adc_bits: Ints
+    bits: Ints
+    scale: InputScale
+    bins: Bins
+
+    @classmethod
+    def fit(cls, X: Floats, adc_bits: Ints, max_bits: int) -> Self:
+        """Ranges from training rows. Of a wider ADC, only the top `max_bits` are used."""
+        low, high = channel_ranges(X)
+        scale = InputScale.fit(X, low, high)
+        ends = scale.apply(np.stack([low, high], axis=1))
+        bits = np.minimum(adc_bits, max_bits)
+        bins = Bins.spanning(ends[:, 0], ends[:, 1], bits)
+        return cls(low=low, high=high, adc_bits=adc_bits, bits=bits, scale=scale, bins=bins)
+
+    @property
+    def bin_count(self) -> int:
+        return 1 << int(self.bits.max())
+
+    @property
+    def varying(self) -> Ints:
+        """The channels that are not constant."""
+        return np.flatnonzero(self.bins.high > self.bins.low)
+
+    @property
+    def fill(self) -> Floats:
+        """The reading that stands in for a missing one."""
+        return self.scale.offset + self.scale.step * self.scale.missing
+
+    @cached_property
+    def bin_of_code(self) -> Ints:
+        """The bin of each ADC code, by channel. Codes that round to one whole number share one."""
+        centres = (np.arange(self.bin_count) + 0.5) / (1 << self.bits)[:, None]
+        return self.bins_read(self.low[:, None] + centres * (self.high - self.low)[:, None])
+
+    def model(
+        self, channels: Sequence[str], on: Ints, classes: Array, stages: Sequence[AnyStage]
+    ) -> IntegerModel:
+        """The integer model whose `stages` take the bins of the channels that are on."""
+        stages = (self.bins.take(on), *stages)
+        return IntegerModel.assemble(channels, on, classes, self.scale.take(on), stages)
+
+    def bins_of(self, X: Floats) -> Ints:
+        """The bins, of shape (channels, rows), of noiseless readings."""
+        bins = np.empty(X.shape[::-1], np.uint8)
+        columns, block = np.arange(X.shape[1]), rows_per_block(X.shape[1])
+        for start in range(0, len(X), block):
+            bins[:, start : start + block] = self.bins_read(gather(X, columns, start, block))
+        return bins
+
+    def bins_read(self, readings: Floats) -> Ints:
+        return self.bins.apply(self.scale.apply(readings))
+
+    def front_end(self, on: Ints, levels: Floats) -> NoisyAdc:
+        low = self.low[on]
+        return NoisyAdc(
+            channels=on, low=low, span=self.high[on] - low, levels=levels, bits=self.adc_bits[on]
+        )
+
+    def likelihoods(self, channels: Ints, levels: Floats) -> Floats:
+        """`K[i, b, r]`: the chance that channel `i`, truly in bin `b`, is read in bin `r`."""
+        spans = self.bins.high[channels].astype(np.int64) - self.bins.low[channels]
+        bits = self.bits[channels]
+        coarse_spans = np.where(spans < FINE_STEPS_PER_BIN << bits, spans, -1)
+        keys = (bits, self.adc_bits[channels], coarse_spans, self.bins.low[channels] % 2, levels)
+        size = self.bin_count
+        return np.array(
+            [_likelihood(size, *key) for key in zip(*(k.tolist() for k in keys), strict=True)]
+        ).reshape(-1, size, size)
+
+
+@lru_cache(maxsize=512)
+def _likelihood(
+    size: int, bits: int, adc_bits: int, coarse_span: int, parity: int, level: float
+) -> Floats:
+    count = 1 << bits
+    likelihood = np.zeros((size, size))
+    if coarse_span == 0 or np.isinf(level):  # constant or off: every reading says nothing
+        return likelihood + 1 / size
+    positions: Floats = (np.arange(count) + 0.5) / count
+    edges: Floats = np.arange(count + 1) / count
+    if coarse_span > 0:
+        positions, edges = _coarse_grid(bits, adc_bits, coarse_span, parity, positions)
+    edges[0], edges[-1] = -np.inf, np.inf
+    likelihood[:count, :count] = reading_probabilities(positions, edges, level)
+    # A bin that this ADC never produces is taken at face value: logs can come from a finer one.
+    unread = np.flatnonzero(likelihood.max(axis=0) == 0)
+    likelihood[unread, unread] = 1e-9
+    return likelihood
+
+
+def _coarse_grid(
+    bits: int, adc_bits: int, span: int, parity: int, centres: Floats
+) -> tuple[Floats, Floats]:
+    """Where the few whole numbers of a channel truly lie, and which ADC codes round to each bin."""
+    ends = np.array([parity, parity + span])  # ties round to even, so the parity matters
+    stage = Bins.spanning(ends[:1], ends[1:], np.array([bits]))
+    values = np.arange(span + 1)
+    bin_of_value = stage.apply((parity + values[None]).astype(np.int32))[0]
+    members = np.bincount(bin_of_value, minlength=len(centres))
+    sums = np.bincount(bin_of_value, values / span, minlength=len(centres))
+    positions = np.where(members > 0, sums / np.maximum(members, 1), centres)
+    codes = 1 << adc_bits
+    read = np.rint(parity + (np.arange(codes) + 0.5) * span / codes).astype(int) - parity
+    edges = np.searchsorted(bin_of_value[read], np.arange(len(centres) + 1)) / codes
+    return positions, np.where(edges == 0, -np.inf, np.where(edges == 1, np.inf, edges))

@@ -1,0 +1,159 @@
+"""Classifiers trained on whole signals, and three ways to run them on measurements.
+
+Approaches B and C are those of Benjilali et al. Approach R, retargeting, uses second moments.
+Signals and measurements are centred throughout.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearsense.arrays import Floats, Ints
+from nearsense.errors import InputError
+from nearsense.learners.layers import Layer, Layers
+from nearsense.learners.lda import Moments, fit_lda, shrinkage, shrunk_covariance
+from nearsense.learners.newton import reconstruct_scores
+from nearsense.learners.recipe import Recipe
+from nearsense.learners.signals import Signals
+from nearsense.learners.svm import fit_svm
+
+MAX_CHANNELS = 4096
+# B and C suffer from large weights on channels that hardly vary, so LDA is well shrunk.
+MIN_SHRINKAGE = 0.1
+PENALTIES = (0.0, 0.01, 0.1, 1.0, 10.0)
+"""Approach C's λ, as a multiple of the mean eigenvalue of GᵀG."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """The SVM by approach C, equations 10 and 11. It iterates, so it has no integer model."""
+
+    gram: Floats
+    targets: Layer
+    penalty: float
+
+    def solve(self, measurements: Floats) -> tuple[Floats, float]:
+        """The scores, and the mean number of Newton steps."""
+        return reconstruct_scores(self.gram, self.targets(measurements), self.penalty)
+
+    def scores(self, measurements: Floats) -> Floats:
+        return self.solve(measurements)[0]
+
+    def reading(self, step: float, zero: Floats) -> Self:
+        return type(self)(self.gram, self.targets.reading(step, zero), self.penalty)
+
+
+Head = Layers | Reconstruction
+
+
+@dataclass(frozen=True, eq=False)
+class SignalModel:
+    """All that is needed to classify the measurements of any matrix. Without `svm` it is LDA."""
+
+    signals: Signals
+    moments: Moments
+    svm: Layer | None
+    balanced: bool
+
+    @classmethod
+    def fit(cls, X: Floats, class_index: Ints, classes: int, recipe: Recipe) -> Self:
+        if X.shape[1] > MAX_CHANNELS:
+            raise InputError(
+                f"Approach {recipe.approach} keeps a channels × channels matrix, and takes up to "
+                f"{MAX_CHANNELS:,}; there are {X.shape[1]:,}. Use approach a, or `resize` images."
+            )
+        signals, centred = Signals.project(X, None)
+        svm = None
+        if recipe.head == "svm":
+            # Signals get about unit length. B and C cannot bear a scale for each channel.
+            variances = signals.variances
+            own = (
+                (variances + np.median(variances)) / 2
+                if recipe.approach == "r"
+                else variances.mean()
+            )
+            scales = np.sqrt(
+                len(variances) * (own + np.full_like(variances, 1e-9 * variances.mean()))
+            )
+            whitening = 1 / np.where(scales > 0, scales, 1)
+            svm = fit_svm(
+                centred, class_index, classes, whitening, recipe.cost, recipe.loss, recipe.balanced
+            )
+        return cls(signals, Moments.of(centred, class_index, classes), svm, recipe.balanced)
+
+    @cached_property
+    def projection(self) -> Layer:
+        """The paper's `P(x) = D x + δ`: Fisher's C − 1 directions, or the SVM's C margins."""
+        if self.svm is not None:
+            return self.svm
+        identity = np.eye(len(self.moments.within))
+        root = np.linalg.cholesky(shrunk_covariance(self.moments, identity, MIN_SHRINKAGE))
+        offsets = self.moments.means - self.moments.means.mean(axis=0)
+        whitened = np.linalg.solve(root, offsets.T)
+        directions = np.linalg.svd(whitened, full_matrices=False)[0][:, : max(len(offsets) - 1, 1)]
+        weights = np.linalg.solve(root.T, directions).T
+        return Layer(weights, np.zeros(len(weights)))
+
+    def on_signals(self) -> Layers:
+        return self.projected(np.eye(len(self.moments.within)))
+
+    def projected(self, matrix: Floats) -> Layers:
+        """Approach B, equations 5 and 6."""
+        through = self.projection.weights @ matrix.T / _gain(matrix)
+        if self.svm is not None:
+            return Layers((Layer(through, self.svm.bias),))
+        return self._nearest(through, self.moments.means @ matrix.T @ through.T)
+
+    def reconstructed(self, matrix: Floats, penalty: float) -> Head:
+        """Approach C, equations 8 to 11."""
+        mixing = matrix @ self._inverse
+        gram = mixing.T @ mixing
+        scale = np.trace(gram) / len(gram) or 1
+        mixing, gram = mixing / scale, gram / scale + 1e-8 * np.eye(len(gram))
+        if self.svm is not None:
+            return Reconstruction(gram, Layer(mixing.T, gram @ self.svm.bias), penalty)
+        # Equation 8 is a ridge regression, so its answer less the class's centre is affine.
+        system = gram + penalty * np.eye(len(gram))
+        centres = np.linalg.solve(system, gram @ self.projection(self.moments.means).T).T
+        return self._nearest(np.linalg.solve(system, mixing.T), centres)
+
+    def retargeted(self, matrix: Floats, error_variances: Floats) -> Layers:
+        """LDA on the moments that the measurements will have, or the SVM's best linear estimate."""
+        measured = self.moments.measured(matrix).with_noise(error_variances)
+        target = shrinkage_target(matrix, self.signals, error_variances)
+        if self.svm is None:
+            return Layers((fit_lda(measured, target, self.balanced),))
+        # With few rows the covariance needs the same shrinkage here as LDA gives it.
+        kept, added = shrinkage(measured, target)
+        extra = added / max(kept, 0.1)
+        shared = (
+            self._total @ self.svm.weights.T + extra * (self.svm.weights * self.signals.variances).T
+        )
+        weights = np.linalg.solve(measured.total + extra * target, matrix @ shared).T
+        return Layers((Layer(weights, self.svm(self.moments.mean) - weights @ measured.mean),))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.pinv(self.projection.weights, rcond=1e-8)
+
+    @cached_property
+    def _total(self) -> Floats:
+        return self.moments.total
+
+    def _nearest(self, weights: Floats, centres: Floats) -> Layers:
+        """The nearest centre to `weights × y` is the one with the highest affine score."""
+        bias = self.moments.log_priors(balanced=True) - np.sum(centres**2, axis=1) / 2
+        return Layers((Layer(centres @ weights, bias),))
+
+
+def shrinkage_target(matrix: Floats, signals: Signals, error_variances: Floats) -> Floats:
+    """The covariance that measurements would have if channels were independent."""
+    scaled = matrix * np.sqrt(signals.variances + 1e-6 * np.median(signals.variances))
+    return scaled @ scaled.T + np.diag(error_variances)
+
+
+def _gain(matrix: Floats) -> float:
+    """The factor by which `AᵀA` exceeds the identity, on average."""
+    return float(np.sum(matrix**2)) / matrix.shape[1]

@@ -1,0 +1,1 @@
+"""Points and fronts as records, and the run folder that stores them."""

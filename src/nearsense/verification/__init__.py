@@ -1,0 +1,1 @@
+"""Building exported C, and running it on emulated microcontrollers."""

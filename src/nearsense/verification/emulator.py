@@ -1,0 +1,131 @@
+"""Calling the functions of a program on an emulated core, and counting what they take."""
+
+import math
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Thread
+from typing import Any
+
+import numpy as np
+import unicorn
+from unicorn import arm_const as arm
+from unicorn import riscv_const as riscv
+
+from nearsense.arrays import Array
+from nearsense.verification.toolchain import FLASH_START, RAM_START, Program
+
+RAM_BYTES = 2**23
+STACK_BYTES = 2**20
+STACK_TOP = RAM_START + RAM_BYTES
+RETURN_ADDRESS = 0x0800_0000
+PAINT = 0xA5
+TIME_LIMIT_S = 30
+
+
+class Crash(Exception):
+    """The program faulted, or did not return."""
+
+
+class Core:
+    """With `counts`, each call's instructions are counted, which is ten times slower."""
+
+    def __init__(self, program: Program, counts: bool) -> None:
+        self.program, self.is_arm = program, program.cpu != "rv32imc"
+        if self.is_arm:
+            # In its M-class mode, the emulator lets an M0 run the instructions of an M4.
+            self.machine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+            is_m4 = program.cpu == "cortex-m4"
+            self.machine.ctl_set_cpu_model(
+                arm.UC_CPU_ARM_CORTEX_M4 if is_m4 else arm.UC_CPU_ARM_CORTEX_M0
+            )
+            self.pc, self.sp, self.link = arm.UC_ARM_REG_PC, arm.UC_ARM_REG_SP, arm.UC_ARM_REG_LR
+            self.arguments = range(arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R3 + 1)
+        else:
+            self.machine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+            self.pc, self.sp = riscv.UC_RISCV_REG_PC, riscv.UC_RISCV_REG_SP
+            self.link = riscv.UC_RISCV_REG_RA
+            self.arguments = range(riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A3 + 1)
+        readable = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
+        self.machine.mem_map(FLASH_START, (len(program.flash) // 4096 + 1) * 4096, readable)
+        self.machine.mem_map(RETURN_ADDRESS, 4096, readable)
+        self.machine.mem_map(RAM_START, RAM_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+        self.machine.mem_write(FLASH_START, program.flash)
+        self.machine.mem_write(RAM_START, program.data)
+        self.machine.mem_write(STACK_TOP - STACK_BYTES, bytes([PAINT]) * STACK_BYTES)
+        self.free = RAM_START + program.static_ram_bytes
+        self.instructions, self._lowest_sp = 0, STACK_TOP
+        self._block_lengths: dict[tuple[int, int], int] = {}
+        if counts:
+            self.machine.hook_add(unicorn.UC_HOOK_BLOCK, self._count)
+        self.deadline_s = math.inf
+        Thread(target=_watch, args=(weakref.ref(self),), daemon=True).start()
+
+    def place(self, array: Array, address: int | None = None) -> int:
+        """Copy an array into RAM, by default at a new address."""
+        if address is None:
+            address = -(-self.free // 8) * 8
+            self.free = address + array.nbytes
+        self.machine.mem_write(address, array.astype(array.dtype.newbyteorder("<")).tobytes())
+        return address
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """What is placed meanwhile may be overwritten afterwards."""
+        free = self.free
+        yield
+        self.free = free
+
+    def read(self, address: int, shape: tuple[int, ...]) -> Array:
+        """An array of int32."""
+        content = self.machine.mem_read(address, 4 * int(np.prod(shape)))
+        return np.frombuffer(content, "<i4").reshape(shape)
+
+    def call(self, function: str, *arguments: int) -> int:
+        """Run a function, and give the int that it returns."""
+        for register, value in zip(self.arguments, arguments, strict=False):
+            self.machine.reg_write(register, value)
+        self.machine.reg_write(self.sp, STACK_TOP)
+        self.machine.reg_write(self.link, RETURN_ADDRESS | self.is_arm)
+        self.instructions, self.deadline_s = 0, time.monotonic() + TIME_LIMIT_S
+        try:
+            self.machine.emu_start(self.program.symbols[function][0], RETURN_ADDRESS)
+        except unicorn.UcError as error:
+            raise Crash(f"{function} crashed: {error}") from None
+        finally:
+            self.deadline_s = math.inf
+        if self.machine.reg_read(self.pc) != RETURN_ADDRESS:
+            raise Crash(f"{function} did not return")
+        return int(np.uint32(self.machine.reg_read(self.arguments[0])).view(np.int32))
+
+    @property
+    def stack_bytes(self) -> int:
+        """The most that any call has taken: as deep as it wrote, or moved the stack pointer."""
+        stack = self.machine.mem_read(STACK_TOP - STACK_BYTES, STACK_BYTES)
+        return max(len(stack.lstrip(bytes([PAINT]))), STACK_TOP - self._lowest_sp)
+
+    def _count(self, _machine: Any, address: int, size: int, _data: Any) -> None:
+        length = self._block_lengths.get((address, size))
+        if length is None:
+            length = self._block_lengths[address, size] = self._length(address, size)
+            self._lowest_sp = min(self._lowest_sp, self.machine.reg_read(self.sp))
+        self.instructions += length
+
+    def _length(self, address: int, size: int) -> int:
+        """An instruction's first half-word says whether it has a second."""
+        halves = np.frombuffer(self.machine.mem_read(address, size), "<u2")
+        is_long = (halves >> 11 >= 0b11101 if self.is_arm else halves & 3 == 3).tolist()
+        place = length = 0
+        while place < len(is_long):
+            place, length = place + 1 + is_long[place], length + 1
+        return length
+
+
+def _watch(reference: weakref.ref[Core]) -> None:
+    """Stop a call that hangs. The emulator's own limit starts a thread for each call."""
+    while core := reference():
+        if time.monotonic() > core.deadline_s:
+            core.machine.emu_stop()
+        del core
+        time.sleep(0.2)
