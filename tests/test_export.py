@@ -76,7 +76,8 @@ def host_scores(folder, rows):
 @settings(max_examples=10)
 @given(seed=st.integers(0, 2**32))
 def test_random_models_match_under_the_sanitizers(tmp_path_factory, family, seed):
-    model, folder = random_model(family, seed), tmp_path_factory.mktemp("firmware")
+    model = random_model(family, seed)
+    folder = tmp_path_factory.mktemp("firmware")
     export(model, folder)
     anything = np.random.default_rng(seed).integers(-32768, 32768, (20, model.width))
     rows = np.vstack([input_rows(model, 60), sweeping_rows(model), anything])
@@ -125,11 +126,8 @@ def test_real_valued_readings_with_two_unequal_classes(tmp_path):
     labels = np.array(json.loads((tmp_path / "model.json").read_text())["classes"], int)[found]
     np.testing.assert_array_equal(labels, classifier.to_model().predict(X))
     without_priors = NoisyBayesClassifier(0.5, balanced=True).fit(X, np.where(y, 7, -3))
-    assert (
-        np.mean(labels == classifier.predict(X))
-        > 0.99
-        > np.mean(labels == without_priors.predict(X))
-    )
+    assert np.mean(labels == classifier.predict(X)) > 0.99
+    assert np.mean(labels == without_priors.predict(X)) < 0.99
 
 
 @needs("gcc")
@@ -168,7 +166,8 @@ def test_two_models_share_one_cpp_file_and_hostile_labels_stay_text(tmp_path):
 @pytest.mark.parametrize("family", ["tables", "sparse"])
 def test_cmake_builds_the_example_and_its_self_test(tmp_path, family):
     export(random_model(family, 2), tmp_path, name="gait")
-    run("cmake -B build", tmp_path), run("cmake --build build", tmp_path)
+    run("cmake -B build", tmp_path)
+    run("cmake --build build", tmp_path)
     assert run("build/gait_example", tmp_path).startswith(b"self-test passed")
 
 
@@ -208,7 +207,8 @@ def test_the_self_test_passes_where_int_has_16_bits(tmp_path, family):
 
 def test_the_header_is_the_manual(command, walks_run, walks_front):
     assert command("export", walks_run, "-o", "fw", "--max-power", "0.001").returncode == 0
-    point, header = walks_front.best(max_power=0.001), Path("fw/src/model.h").read_text()
+    point = walks_front.best(max_power=0.001)
+    header = Path("fw/src/model.h").read_text()
     for fact in (point.id, f"{100 * point.test_accuracy:.1f} %", "generic", " in mg:", "noise "):
         assert fact in header
     assert json.loads(Path("fw/model.json").read_text())["inputs"] == list(point.model.inputs)
@@ -232,16 +232,48 @@ def test_exporting_again_keeps_what_the_user_wrote(tmp_path):
         (tmp_path / name).write_text("mine")
     export(random_model("layers", 0), tmp_path)
     assert "layer1" in (tmp_path / "src/model.c").read_text()
+    assert not list(tmp_path.rglob("*.edited*"))
     with pytest.raises(InputError, match="a folder of its own"):
         export(random_model("layers", 0), tmp_path, name="other")
     (tmp_path / "extras/matrix.csv").write_text("mine")
     with pytest.raises(InputError, match=r"matrix\.csv: exists and is not ours"):
         export(random_model("ternary", 0), tmp_path)
-    assert (
-        (tmp_path / "extras/main.c").read_text() == (tmp_path / "notes.txt").read_text() == "mine"
-    )
+    assert (tmp_path / "extras/main.c").read_text() == "mine"
+    assert (tmp_path / "notes.txt").read_text() == "mine"
     with pytest.raises(InputError, match="left alone"):
         export(random_model("tables", 0), tmp_path / "src")
+
+
+@pytest.mark.parametrize("path", ["src/model.c", "src/model.h", "model.json", "extras/self_test.c"])
+def test_each_edit_of_a_generated_file_is_saved_before_it_is_replaced(tmp_path, caplog, path):
+    model = random_model("tables", 0)
+    file = export(model, tmp_path) / path
+    generated = file.read_bytes()
+    endings = [".edited", ".edited2", ".edited3"]
+    for ending in endings:
+        file.write_text(f"saved as {ending}")
+        export(model, tmp_path)
+        assert file.read_bytes() == generated
+        assert caplog.messages[-1].endswith(f" as {file}{ending}.")
+    export(model, tmp_path)
+    backups = {backup.suffix: backup.read_text() for backup in tmp_path.rglob("*.edited*")}
+    assert backups == {ending: f"saved as {ending}" for ending in endings}
+
+
+def test_an_edited_file_that_the_new_export_lacks_is_saved(tmp_path, caplog):
+    matrix = export(random_model("ternary", 0), tmp_path) / "extras/matrix.csv"
+    matrix.write_text("mine")
+    export(random_model("tables", 0), tmp_path)
+    assert not matrix.exists()
+    assert (tmp_path / "extras/matrix.csv.edited").read_text() == "mine"
+    assert "matrix.csv.edited" in caplog.text
+
+
+def test_changed_line_endings_are_not_an_edit(tmp_path):
+    source = export(random_model("tables", 0), tmp_path) / "src/model.c"
+    source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
+    export(random_model("layers", 0), tmp_path)
+    assert not list(tmp_path.rglob("*.edited*"))
 
 
 @pytest.mark.parametrize(

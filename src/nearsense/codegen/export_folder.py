@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import os
+from collections.abc import Container
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,6 +23,7 @@ from nearsense.model.switch import Switch
 log = logging.getLogger("nearsense")
 
 MANIFEST = "extras/export.json"
+GENERATOR = "nearsense export"
 
 
 class Manifest(Record):
@@ -34,7 +37,8 @@ class Manifest(Record):
 
 
 def read_manifest(folder: Path) -> Manifest:
-    if not (path := folder / MANIFEST).is_file():
+    path = folder / MANIFEST
+    if not path.is_file():
         raise InputError(
             f"{folder}: is not exported firmware, as it has no {MANIFEST}. "
             "Give the folder that it was exported to."
@@ -52,6 +56,9 @@ def export(
 ) -> Path:
     """Write a model, such as an estimator's `to_model()`, as a C library.
 
+    Exporting again replaces the generated files. One that was edited is first copied to a name
+    that ends in `.edited`.
+
     Parameters
     ----------
     name : str
@@ -62,43 +69,36 @@ def export(
     from nearsense.codegen.library import library_files
 
     folder = output_folder(Path(folder))
-    earlier: dict[str, str] = {}
-    if is_marked(folder / MANIFEST, "nearsense export"):
-        if (old := read_manifest(folder)).name != name:
-            raise InputError(
-                f"{folder}: holds the library {old.name!r}. Give {name!r} a folder of its own."
-            )
-        earlier = old.files
-    elif folder.exists() and any(folder.iterdir()):
-        raise not_ours(folder, "exported firmware")
+    old_hashes = _previous_hashes(folder, name)
     files = library_files(model, name, facts or Facts(), rows)
-    hashes = {path: digest(text.encode()) for path, text in files.items()}
-    present = {
-        key: digest(path.read_bytes())
-        for path in folder.rglob("*")
-        if (key := path.relative_to(folder).as_posix()) in hashes | earlier and path.is_file()
+    new_hashes = {path: digest(text.encode()) for path, text in files.items()}
+    all_hashes = new_hashes | old_hashes
+    on_disk = _hashes_on_disk(folder, all_hashes)
+    edited = {
+        path
+        for path, found in on_disk.items()
+        if found not in (old_hashes.get(path), new_hashes.get(path))
     }
-    changed = {
-        path for path, own in present.items() if own not in (earlier.get(path), hashes.get(path))
-    }
-    if clashes := [path for path in sorted(changed - set(earlier)) if is_generated(path)]:
-        raise not_ours(folder / clashes[0], "ours")
+    for path in sorted(edited - set(old_hashes)):
+        if is_generated(path):
+            raise not_ours(folder / path, "ours")
 
-    def record(files: dict[str, str]) -> None:
-        margin = model.margin if isinstance(model, Switch) else None
-        manifest = Manifest(name=name, margin=margin, files=files)
-        _write(folder, MANIFEST, manifest.model_dump_json(indent=1, exclude_none=True).encode())
-
-    record(hashes | earlier)  # first, so that an interrupted export can be done again
-    for path in sorted(hashes | earlier):
-        if path in changed and not is_generated(path):
-            log.warning("Kept your changed %s. Delete it to get the new one.", folder / path)
-        elif path in files:
+    margin = model.margin if isinstance(model, Switch) else None
+    # The manifest comes first, so that an interrupted export can be done again.
+    _write_manifest(folder, Manifest(name=name, margin=margin, files=all_hashes))
+    for path in sorted(all_hashes):
+        if path in edited:
+            if not is_generated(path):
+                log.warning("Kept your changed %s. Delete it to get the new one.", folder / path)
+                continue
+            backup = _back_up(folder / path)
+            log.warning("Saved your changed %s as %s.", folder / path, backup)
+        if path in files:
             _write(folder, path, files[path].encode())
-        elif path in present:
+        elif path in on_disk:
             log.warning("Removed %s, which was for the earlier export.", folder / path)
             (folder / path).unlink()
-    record(hashes)
+    _write_manifest(folder, Manifest(name=name, margin=margin, files=new_hashes))
     return folder
 
 
@@ -108,8 +108,47 @@ def is_generated(path: str) -> bool:
 
 
 def digest(content: bytes) -> str:
-    """Version control may change line ends, which is no edit."""
+    """Return a SHA-256 that ignores line endings, since version control may change them."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _previous_hashes(folder: Path, name: str) -> dict[str, str]:
+    """Return the hashes of the last export, and refuse a folder that holds anything else."""
+    if is_marked(folder / MANIFEST, GENERATOR):
+        manifest = read_manifest(folder)
+        if manifest.name != name:
+            raise InputError(
+                f"{folder}: holds the library {manifest.name!r}. Give {name!r} a folder of its own."
+            )
+        return manifest.files
+    if folder.exists() and any(folder.iterdir()):
+        raise not_ours(folder, "exported firmware")
+    return {}
+
+
+def _hashes_on_disk(folder: Path, paths: Container[str]) -> dict[str, str]:
+    """Return the hash of each of the paths that is a file in the folder."""
+    hashes = {}
+    # Walk the folder, so that a path in a changed manifest cannot lead out of it.
+    for file in folder.rglob("*"):
+        path = file.relative_to(folder).as_posix()
+        if path in paths and file.is_file():
+            hashes[path] = digest(file.read_bytes())
+    return hashes
+
+
+def _back_up(file: Path) -> Path:
+    """Copy a file to the first free name of `.edited`, `.edited2` and so on, and return that."""
+    backup = file.with_name(f"{file.name}.edited")
+    numbers = count(2)
+    while backup.exists(follow_symlinks=False):
+        backup = file.with_name(f"{file.name}.edited{next(numbers)}")
+    write_whole(backup, file.read_bytes())
+    return backup
+
+
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
+    _write(folder, MANIFEST, manifest.model_dump_json(indent=1, exclude_none=True).encode())
 
 
 def _write(folder: Path, path: str, content: bytes) -> None:
