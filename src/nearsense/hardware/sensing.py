@@ -1,12 +1,14 @@
 """Sensing matrices. docs/sensing.md specifies the generated ones bit by bit."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, TypeGuard, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearsense.arrays import Floats, Ints
 from nearsense.data.limits import MAX_MATRIX_ENTRIES
@@ -23,6 +25,13 @@ GENERATIONS_PER_SAMPLE = 5
 SPARSE_BANDS = 3
 # A row of weights this heavy cannot overflow 32 bits on any int16 signal.
 ROW_WEIGHT = 2**16 - 1
+MAX_ENTRY = 2**15 - 1
+MAX_MEASUREMENTS = 4096
+# A sparse entry takes this many bits of the LFSR for its row, and one more for its sign.
+ROW_CHOICE_BITS = 16
+FIBONACCI_HASH = 0x9E3779B1  # 2^32 over the golden ratio
+MatrixSource = ArrayLike | os.PathLike[str]
+"""The name of a kind of matrix, a matrix, or the path of its file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +44,18 @@ class Sensing:
 
     @property
     def stored_bytes(self) -> int:
-        """At most: none if it is generated, and two bits an entry if it is −1/0/+1."""
+        """An upper bound: none if it is generated, and two bits an entry if it is −1/0/+1."""
         if self.state is not None:
             return 0
-        sizes = np.unique(np.abs(self.matrix[self.matrix != 0]))
-        fours = -(-len(self.matrix) // 4) * self.matrix.shape[1]
-        return fours if len(sizes) == 1 and sizes[0] <= 1 else 8 * fours
+        measurements, channels = self.matrix.shape
+        magnitudes = np.unique(np.abs(self.matrix[self.matrix != 0]))
+        is_ternary = len(magnitudes) == 1 and magnitudes[0] <= 1
+        bits_per_entry = 2 if is_ternary else 16
+        padded_rows = 4 * math.ceil(measurements / 4)
+        return padded_rows * channels * bits_per_entry // 8
 
     @classmethod
-    def of(cls, sensing: Any, measurements: int, channels: int, seed: int) -> Self:
+    def of(cls, sensing: MatrixSource, measurements: int, channels: int, seed: int) -> Self:
         """Draw a matrix of a named kind, or take the user's own."""
         if is_kind(sensing):
             return cls.draw(sensing, measurements, channels, seed)
@@ -51,8 +63,9 @@ class Sensing:
 
     @classmethod
     def draw(cls, kind: str, measurements: int, channels: int, seed: int) -> Self:
-        """A matrix that is yet to be learned holds ones."""
-        check_choice("sensing matrix", kind := kind.lower(), (LEARNED, *RANDOM))
+        """Draw a matrix of a named kind. One that is yet to be learned holds ones."""
+        kind = kind.lower()
+        check_choice("sensing matrix", kind, (LEARNED, *RANDOM))
         check_shape(measurements, channels)
         shape = (measurements, channels)
         if kind == LEARNED:
@@ -62,19 +75,21 @@ class Sensing:
             return cls(kind, generate(kind, state, *shape).astype(np.float64), state)
         rng = np.random.default_rng(seed)
         if kind == "gaussian":
-            unit = unit_of_entries(matrix := rng.standard_normal(shape))
+            matrix = rng.standard_normal(shape)
+            unit = unit_of_entries(matrix)
             return cls(kind, np.rint(matrix / unit) * unit)
         return cls(kind, 2.0 * rng.integers(2, size=shape, dtype=np.int8) - 1)
 
     @classmethod
-    def own(cls, matrix: Any, channels: int, names: Sequence[str] = ()) -> Self:
-        """The user's matrix: an array, or a `.npy` or text file with one row a measurement."""
+    def own(cls, matrix: MatrixSource, channels: int, names: Sequence[str] = ()) -> Self:
+        """Take the user's array, or `.npy` or text file, with one row a measurement."""
         source = "The sensing matrix"
         try:
             if isinstance(matrix, str | os.PathLike):
                 from nearsense.io.matrix import read_matrix
 
-                source, matrix = f"{matrix}: the sensing matrix", read_matrix(Path(matrix), names)
+                source = f"{matrix}: the sensing matrix"
+                matrix = read_matrix(Path(matrix), names)
             if np.iscomplexobj(matrix):
                 raise TypeError("it is complex")
             array = np.array(matrix, np.float64, order="C")
@@ -97,54 +112,56 @@ class Sensing:
 
     @classmethod
     def several(
-        cls, sensing: Any, counts: Sequence[int], names: Sequence[str], seed: int
+        cls, sensing: MatrixSource, counts: Sequence[int], names: Sequence[str], seed: int
     ) -> list[Self]:
-        """One for each number of measurements: drawn, or the first rows of the user's own."""
+        """Return a matrix for each count: drawn, or the first rows of the user's matrix."""
         if is_kind(sensing):
             return [cls.draw(sensing, count, len(names), seed) for count in counts]
-        own = cls.own(sensing, len(names), names).matrix
-        if not all(1 <= count <= len(own) for count in counts):
+        matrix = cls.own(sensing, len(names), names).matrix
+        if not all(1 <= count <= len(matrix) for count in counts):
             raise InputError(
-                f"Your sensing matrix has {len(own)} rows. Ask for 1 to that many measurements."
+                f"Your sensing matrix has {len(matrix)} rows. Ask for 1 to that many measurements."
             )
-        return [cls.own(own[:count], len(names)) for count in counts or [len(own)]]
+        return [cls.own(matrix[:count], len(names)) for count in counts or [len(matrix)]]
 
 
 def unit_of_entries(matrix: Floats) -> float:
-    """The step to which a matrix's entries are rounded, to store them as integers."""
-    sizes = np.abs(matrix)
-    largest, heaviest = float(sizes.max()), float(sizes.sum(axis=1).max())
-    if np.all((sizes == largest) | (sizes == 0)) and largest % 1:  # such as ±1/√M
-        return largest
-    if not np.any(sizes % 1) and largest < 2**15 and heaviest <= ROW_WEIGHT:
+    """Return the step to which a matrix's entries are rounded, to store them as integers."""
+    magnitudes = np.abs(matrix)
+    max_entry = float(magnitudes.max())
+    max_row_sum = float(magnitudes.sum(axis=1).max())
+    if np.all((magnitudes == max_entry) | (magnitudes == 0)) and max_entry % 1:  # such as ±1/√M
+        return max_entry
+    if not np.any(magnitudes % 1) and max_entry <= MAX_ENTRY and max_row_sum <= ROW_WEIGHT:
         return 1.0
-    finest = max(largest / (2**15 - 1), heaviest / (ROW_WEIGHT - sizes.shape[1] / 2))
-    return float(2 ** np.ceil(np.log2(finest)))
+    rounding_allowance = magnitudes.shape[1] / 2
+    min_step = max(max_entry / MAX_ENTRY, max_row_sum / (ROW_WEIGHT - rounding_allowance))
+    return float(2 ** np.ceil(np.log2(min_step)))
 
 
-def is_kind(sensing: Any) -> bool:
+def is_kind(sensing: object) -> TypeGuard[str]:
     """Whether `sensing` names a kind of matrix, and is not a matrix or its file."""
     return isinstance(sensing, str) and "." not in sensing
 
 
 def check_shape(measurements: int, channels: int) -> None:
-    most = min(4096, MAX_MATRIX_ENTRIES // channels)
-    if not 1 <= measurements <= most:
-        raise InputError(f"Cannot take {measurements:,} measurements. Ask for 1 to {most:,}.")
+    limit = min(MAX_MEASUREMENTS, MAX_MATRIX_ENTRIES // channels)
+    if not 1 <= measurements <= limit:
+        raise InputError(f"Cannot take {measurements:,} measurements. Ask for 1 to {limit:,}.")
 
 
 def flipped(matrix: Floats, share: float, rng: np.random.Generator) -> Floats:
-    """The matrix with each entry's sign flipped by this chance."""
+    """Return the matrix with each entry's sign flipped with probability `share`."""
     return np.where(rng.random(matrix.shape, np.float32) < share, -matrix, matrix)
 
 
 def first_state(seed: int) -> int:
     """Spread a small seed over the register, which would otherwise start with a long run."""
-    return (seed + 1) * 0x9E3779B1 % 2**32 or 1
+    return (seed + 1) * FIBONACCI_HASH % 2**32 or 1
 
 
 def generate(kind: str, state: int, measurements: int, channels: int) -> Ints:
-    """A −1/0/+1 matrix, made one column at a time as the samples arrive."""
+    """Return a −1/0/+1 matrix, made one column at a time as the samples arrive."""
     if kind == "lfsr":
         columns = _lfsr_bits(state, channels * measurements).reshape(channels, measurements)
         return np.ascontiguousarray(2 * columns.T - 1)
@@ -152,11 +169,13 @@ def generate(kind: str, state: int, measurements: int, channels: int) -> Ints:
         cells = _lfsr_bits(state, max(measurements, MIN_CELLS))
         return np.ascontiguousarray(2 * _rule_30(cells, channels)[:, :measurements].T - 1)
     bands = min(SPARSE_BANDS, measurements)
-    bits = _lfsr_bits(state, channels * bands * 17).reshape(channels, bands, 17)
+    bits_per_entry = ROW_CHOICE_BITS + 1
+    bits = _lfsr_bits(state, channels * bands * bits_per_entry).reshape(channels, bands, -1)
     edges = np.arange(bands + 1) * measurements // bands
-    rows = edges[:-1] + ((bits[:, :, :16] @ (1 << np.arange(16))) * np.diff(edges) >> 16)
+    choices = bits[:, :, :ROW_CHOICE_BITS] @ (1 << np.arange(ROW_CHOICE_BITS))
+    rows = edges[:-1] + (choices * np.diff(edges) >> ROW_CHOICE_BITS)
     matrix = np.zeros((measurements, channels), np.int8)
-    matrix[rows, np.arange(channels)[:, None]] = 2 * bits[:, :, 16] - 1
+    matrix[rows, np.arange(channels)[:, None]] = 2 * bits[:, :, ROW_CHOICE_BITS] - 1
     return matrix
 
 
@@ -175,10 +194,13 @@ def _rule_30(cells: Ints, samples: int) -> Ints:
     for sample in range(samples):
         # One generation copies half of each cell's value from its neighbour; five hide that.
         for _ in range(GENERATIONS_PER_SAMPLE):
-            first, left = cells[0], cells[-1]
+            first = cells[0]
+            left = cells[-1]
             for index in range(len(cells)):
-                own, right = cells[index], cells[index + 1] if index + 1 < len(cells) else first
-                cells[index], left = left ^ (own | right), own
+                centre = cells[index]
+                right = cells[index + 1] if index + 1 < len(cells) else first
+                cells[index] = left ^ (centre | right)
+                left = centre
         for index in range(len(cells)):
             history[sample, index] = cells[index]
     return history

@@ -12,20 +12,33 @@ MAX_STEPS = 200
 ROWS_PER_UPDATE = 512
 # With more rows than this for each weight, a sample of them gives a good start.
 ROWS_TO_WARM_START = 24
+MIN_ROWS_TO_WARM_START = 2000
 WARM_STRIDE = 6
-LARGEST_EXPONENT = 100.0
+# Limits on the rows for which all pairwise products are worth computing.
+MAX_PRODUCT_ROWS = 1024
+MAX_PRODUCT_ROWS_PER_WEIGHT = 4
+OUTPUT_TOLERANCE = 1e-3
+MAX_LINE_SEARCH_STEPS = 30
+MAX_STEP_LENGTH = 1e9
+STEP_LENGTH_TOLERANCE = 0.02
+MAX_EXPONENT = 100.0
+SAFE_SCORE_RISE = 0.5
+SCORE_TOLERANCE = 1e-4
+MIN_PIVOT = 1e-12
+TINY = 1e-300
 
 
 def fit_squared_hinge(rows: Floats, class_index: Ints, classes: int, cost: float) -> Floats:
-    """One-vs-all weights that minimise `‖w‖² / 2 + cost × Σ max(0, 1 − y w·x)²`, exactly."""
+    """Return the one-vs-all weights that minimise `‖w‖² / 2 + cost × Σ max(0, 1 − y w·x)²`."""
     count, size = rows.shape
-    if count > ROWS_TO_WARM_START * size and count > 2000:
+    if count > ROWS_TO_WARM_START * size and count > MIN_ROWS_TO_WARM_START:
         sample = np.random.default_rng(0).random(count) < 1 / WARM_STRIDE
         weights = fit_squared_hinge(rows[sample], class_index[sample], classes, cost)
     else:
         weights = np.zeros((classes, size))
     # With few rows, a system in the rows inside the margin is smaller than one in the weights.
-    products = rows @ rows.T if count <= min(4 * size, max(size, 1024)) else np.empty((0, 0))
+    max_rows = min(MAX_PRODUCT_ROWS_PER_WEIGHT * size, max(size, MAX_PRODUCT_ROWS))
+    products = rows @ rows.T if count <= max_rows else np.empty((0, 0))
     if not weights.any():  # the first Newton step has every row inside the margin, for all classes
         signs = 2.0 * (class_index[:, None] == np.arange(classes)) - 1
         if count < size:
@@ -68,16 +81,16 @@ def _descend(
         for row in range(count):
             margin = signs[row] * outputs[row]
             crossings += (margin < 1) != (margin + signs[row] * changes[row] < 1)
-        step = (
-            _line_search(signs, outputs, changes, ridge, weights, direction) if crossings else 1.0
-        )
-        largest = 0.0
+        step = 1.0
+        if crossings:
+            step = _line_search(signs, outputs, changes, ridge, weights, direction)
+        max_change = 0.0
         for index in range(size):
             weights[index] += step * direction[index]
         for row in range(count):
             outputs[row] += step * changes[row]
-            largest = max(largest, abs(changes[row]))
-        if not crossings or largest < 1e-3:
+            max_change = max(max_change, abs(changes[row]))
+        if not crossings or max_change < OUTPUT_TOLERANCE:
             return
 
 
@@ -87,38 +100,43 @@ def _update_sums(
 ) -> None:
     """Add the rows that have entered the margin, and take away those that have left."""
     count, size = rows.shape
-    plain, signed = np.empty((ROWS_PER_UPDATE, size)), np.empty((ROWS_PER_UPDATE, size))
-    held = 0
+    plain = np.empty((ROWS_PER_UPDATE, size))
+    signed = np.empty((ROWS_PER_UPDATE, size))
+    buffered = 0
     for row in range(count):
         is_inside = signs[row] * outputs[row] < 1
         if is_inside != is_summed[row]:
-            is_summed[row], way = is_inside, 1.0 if is_inside else -1.0
+            is_summed[row] = is_inside
+            entry_sign = 1.0 if is_inside else -1.0
             for index in range(size):
-                plain[held, index], signed[held, index] = rows[row, index], way * rows[row, index]
-                moment[index] += way * signs[row] * rows[row, index]
-            held += 1
-        if held == ROWS_PER_UPDATE or (held and row == count - 1):
-            change = np.dot(plain[:held].T, signed[:held])
+                plain[buffered, index] = rows[row, index]
+                signed[buffered, index] = entry_sign * rows[row, index]
+                moment[index] += entry_sign * signs[row] * rows[row, index]
+            buffered += 1
+        if buffered == ROWS_PER_UPDATE or (buffered and row == count - 1):
+            change = np.dot(plain[:buffered].T, signed[:buffered])
             for first in range(size):
                 for second in range(first + 1):
                     scatter[first, second] += change[first, second]
-            held = 0
+            buffered = 0
 
 
 @float_kernel
 def _fit_in_rows(
     rows: Floats, products: Floats, signs: Floats, ridge: float, inside: Ints
 ) -> Floats:
-    system, shares = np.empty((len(inside), len(inside))), np.empty(len(inside))
+    """Return the ridge fit of the rows `inside`, solved in its dual form."""
+    system = np.empty((len(inside), len(inside)))
+    dual = np.empty(len(inside))
     for first, row in enumerate(inside):
-        shares[first] = signs[row]
+        dual[first] = signs[row]
         for second in range(first + 1):
             system[first, second] = products[row, inside[second]]
-    _solve(system, ridge, shares)
+    _solve(system, ridge, dual)
     weights = np.zeros(rows.shape[1])
     for first, row in enumerate(inside):
         for index in range(len(weights)):
-            weights[index] += shares[first] * rows[row, index]
+            weights[index] += dual[first] * rows[row, index]
     return weights
 
 
@@ -131,24 +149,31 @@ def _line_search(
     weights: Floats,
     direction: Floats,
 ) -> float:
-    """Newton's method on the slope along the direction, which is piecewise linear."""
-    along, length = 0.0, 0.0
+    """Return the best step, by Newton's method on the piecewise linear slope of the loss."""
+    ridge_slope = 0.0
+    ridge_curvature = 0.0
     for index in range(len(weights)):
-        along += ridge * weights[index] * direction[index]
-        length += ridge * direction[index] ** 2
-    step, least, most = 1.0, 0.0, 1e9
-    for _ in range(30):
-        slope, curvature = along + step * length, length
+        ridge_slope += ridge * weights[index] * direction[index]
+        ridge_curvature += ridge * direction[index] ** 2
+    step = 1.0
+    lower = 0.0
+    upper = MAX_STEP_LENGTH
+    for _ in range(MAX_LINE_SEARCH_STEPS):
+        slope = ridge_slope + step * ridge_curvature
+        curvature = ridge_curvature
         for row in range(len(signs)):
             output = outputs[row] + step * changes[row]
             change = changes[row] if signs[row] * output < 1 else 0.0
             slope += (output - signs[row]) * change
             curvature += change * change
-        least, most = (least, step) if slope > 0 else (step, most)
-        following = step - slope / curvature
-        if abs(following - step) < 0.02 * step:
-            return following
-        step = following if least < following < most else (least + most) / 2
+        if slope > 0:
+            upper = step
+        else:
+            lower = step
+        next_step = step - slope / curvature
+        if abs(next_step - step) < STEP_LENGTH_TOLERANCE * step:
+            return next_step
+        step = next_step if lower < next_step < upper else (lower + upper) / 2
     return step
 
 
@@ -156,35 +181,39 @@ def _line_search(
 def reconstruct_scores(gram: Floats, targets: Floats, penalty: float) -> tuple[Floats, float]:
     """Minimise `αᵀ gram α − 2 targetᵀ α + penalty × Σ exp(2α)` for each row of `targets`.
 
-    Also gives the mean number of Newton steps.
+    Also returns the mean number of Newton steps.
     """
     count, size = targets.shape
     scores = np.zeros((count, size))
-    system, direction, pushes = np.empty((size, size)), np.empty(size), np.empty(size)
+    system = np.empty((size, size))
+    direction = np.empty(size)
+    penalties = np.empty(size)
     steps = 0
     for row in range(count):
         alpha = scores[row]
         for _ in range(MAX_STEPS):
             steps += 1
             for first in range(size):
-                pushes[first] = penalty * np.exp(min(2 * alpha[first], LARGEST_EXPONENT))
-                slope = pushes[first] - targets[row, first]
+                penalties[first] = penalty * np.exp(min(2 * alpha[first], MAX_EXPONENT))
+                gradient = penalties[first] - targets[row, first]
                 for second in range(size):
-                    slope += gram[first, second] * alpha[second]
+                    gradient += gram[first, second] * alpha[second]
                     system[first, second] = gram[first, second]
-                system[first, first] += 2 * pushes[first]
-                direction[first] = -slope
+                system[first, first] += 2 * penalties[first]
+                direction[first] = -gradient
             _solve(system, 0.0, direction)
             # Shorten a step that would raise an exponential by more than its model allows for.
-            step, largest = 1.0, 0.0
+            step = 1.0
+            max_change = 0.0
             for index in range(size):
-                largest = max(largest, abs(direction[index]))
-                if penalty > 0 and direction[index] > 0.5:
-                    slack = max(np.log(gram[index, index] / max(pushes[index], 1e-300)) / 2, 0.0)
-                    step = min(step, (slack + 0.5) / direction[index])
+                max_change = max(max_change, abs(direction[index]))
+                if penalty > 0 and direction[index] > SAFE_SCORE_RISE:
+                    ratio = gram[index, index] / max(penalties[index], TINY)
+                    slack = max(np.log(ratio) / 2, 0.0)
+                    step = min(step, (slack + SAFE_SCORE_RISE) / direction[index])
             for index in range(size):
                 alpha[index] += step * direction[index]
-            if penalty == 0 or largest < 1e-4:
+            if penalty == 0 or max_change < SCORE_TOLERANCE:
                 break
     return scores, steps / count
 
@@ -194,20 +223,22 @@ def _solve(system: Floats, ridge: float, vector: Floats) -> None:
     """Solve `(system + ridge × I) x = vector` in place, from the lower triangle, by Cholesky."""
     size = len(vector)
     for first in range(size):
-        own = system[first]
+        row = system[first]
         for second in range(first + 1):
-            other, total = system[second], own[second]
+            other = system[second]
+            total = row[second]
             for index in range(np.uint64(second)):
-                total -= own[index] * other[index]
-            # The diagonal keeps its reciprocal.
-            own[second] = (
-                total * other[second] if second < first else max(total + ridge, 1e-12) ** -0.5
-            )
+                total -= row[index] * other[index]
+            if second < first:
+                row[second] = total * other[second]
+            else:  # the diagonal keeps its reciprocal
+                row[second] = max(total + ridge, MIN_PIVOT) ** -0.5
         total = vector[first]
         for index in range(np.uint64(first)):
-            total -= own[index] * vector[index]
-        vector[first] = total * own[first]
+            total -= row[index] * vector[index]
+        vector[first] = total * row[first]
     for first in range(size - 1, -1, -1):
-        solved = vector[first] = vector[first] * system[first, first]
+        solved = vector[first] * system[first, first]
+        vector[first] = solved
         for index in range(np.uint64(first)):
             vector[index] -= system[first, index] * solved

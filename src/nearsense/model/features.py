@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -62,16 +62,18 @@ class Features(Stage):
         return self
 
     def take(self, indices: Ints) -> Self:
-        """Some of the features, and only the signals that they need."""
+        """Return a stage with some of the features, and only the signals that they need."""
         kept = [self.features[index] for index in indices]
         used = _signals_of(kept)
-        place: dict[int | None, int] = {signal: index for index, signal in enumerate(used)}
+        index_of: dict[int | None, int] = {signal: index for index, signal in enumerate(used)}
         return type(self)(
             samples=self.samples,
             width=self.width,
             signals=tuple(self.signals[signal] for signal in used),
             features=tuple(
-                Feature(kind=each.kind, signal=place[each.signal], other=place.get(each.other))
+                Feature(
+                    kind=each.kind, signal=index_of[each.signal], other=index_of.get(each.other)
+                )
                 for each in kept
             ),
         )
@@ -87,6 +89,7 @@ class Features(Stage):
 
     @cached_property
     def _plan(self) -> tuple[Ints, Ints]:
+        """Each signal's three inputs, padded with −1, and each feature's kind and signals."""
         signals = np.array([(*signal, -1, -1)[:3] for signal in self.signals])
         rows = [(KINDS.index(f.kind), f.signal, f.other or 0) for f in self.features]
         return signals, np.array(rows)
@@ -123,7 +126,7 @@ def min_samples(kind: Kind) -> int:
 def _features(
     values: Ints, samples: int, width: int, signals: Ints, plan: Ints, shift: int, multiplier: int
 ) -> Ints:
-    """Every loop runs along the rows, which lets it use vector instructions."""
+    """Compute the features. Every loop runs along the rows, to use vector instructions."""
     rows = values.shape[1]
     series = np.empty((len(signals), samples, rows), np.int32)
     means = np.zeros((len(signals), rows), np.int32)
@@ -131,7 +134,8 @@ def _features(
         first, second, third = signals[signal]
         mean = means[signal]
         for sample in range(samples):
-            x, out = values[sample * width + first], series[signal, sample]
+            x = values[sample * width + first]
+            out = series[signal, sample]
             if second >= 0:
                 _magnitude(x, values[sample * width + second], values[sample * width + third], out)
             else:
@@ -141,10 +145,13 @@ def _features(
                 mean[row] += out[row]
         for row in across(rows):
             mean[row] = (mean[row] >> shift) * multiplier >> 15
-    features, scratch = np.zeros((len(plan), rows), np.int32), np.empty((2, rows), np.int32)
+    features = np.zeros((len(plan), rows), np.int32)
+    scratch = np.empty((2, rows), np.int32)
     for index in range(len(plan)):
         kind, signal, other = plan[index]
-        out, x, mean = features[index], series[signal], means[signal]
+        out = features[index]
+        x = series[signal]
+        mean = means[signal]
         scratch.fill(0)
         if kind == MEAN:
             for row in across(rows):
@@ -163,17 +170,17 @@ def _features(
 
 
 @row_kernel
-def _log(value: Any) -> Any:
-    """About 16 × log2(1 + value / 16)."""
-    lifted = np.int64(value) + 16
+def _log(value: int) -> np.int64:
+    """Return about 16 × log2(1 + value / 16)."""
+    biased = np.int64(value) + 16
     # A double holds it exactly, so its exponent field gives its length in bits.
-    shift = (np.float64(lifted).view(np.int64) >> 52) - 1027
-    return (lifted >> shift) + 16 * shift - 16
+    shift = (np.float64(biased).view(np.int64) >> 52) - 1027
+    return (biased >> shift) + 16 * shift - 16
 
 
 @row_kernel
 def _magnitude(x: Ints, y: Ints, z: Ints, out: Ints) -> None:
-    """Half of the largest size plus 11/32 of the other two: half the length, within 9 %."""
+    """Approximate half the length within 9 %: (largest + 11/32 × the other two) / 2."""
     for row in across(len(out)):
         a, b, c = abs(x[row]), abs(y[row]), abs(z[row])
         out[row] = (21 * np.maximum(a, np.maximum(b, c)) + 11 * (a + b + c)) >> 6
@@ -188,9 +195,12 @@ def _extremes(x: Ints, kind: int, low: Ints, high: Ints, out: Ints) -> None:
             low[row] = np.minimum(low[row], x[sample, row])
             high[row] = np.maximum(high[row], x[sample, row])
     for row in across(len(out)):
-        out[row] = (
-            low[row] if kind == MIN else high[row] if kind == MAX else _log(high[row] - low[row])
-        )
+        if kind == MIN:
+            out[row] = low[row]
+        elif kind == MAX:
+            out[row] = high[row]
+        else:
+            out[row] = _log(high[row] - low[row])
 
 
 @row_kernel
@@ -210,14 +220,16 @@ def _crossings(x: Ints, mean: Ints, out: Ints) -> None:
 
 
 @row_kernel
-def _correlation(x: Ints, x_mean: Ints, y: Ints, y_mean: Ints, apart: Ints, out: Ints) -> None:
+def _correlation(x: Ints, x_mean: Ints, y: Ints, y_mean: Ints, opposed: Ints, out: Ints) -> None:
+    """Compare the sum of |x + y| with that of |x − y|, about their means, as a log ratio."""
     for sample in range(len(x)):
         for row in across(len(out)):
-            a, b = x[sample, row] - x_mean[row], y[sample, row] - y_mean[row]
+            a = x[sample, row] - x_mean[row]
+            b = y[sample, row] - y_mean[row]
             out[row] += abs(a + b)
-            apart[row] += abs(a - b)
+            opposed[row] += abs(a - b)
     for row in across(len(out)):
-        out[row] = _log(out[row]) - _log(apart[row])
+        out[row] = _log(out[row]) - _log(opposed[row])
 
 
 @row_kernel

@@ -2,7 +2,7 @@
 
 import base64
 from abc import abstractmethod
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
@@ -16,7 +16,7 @@ INT32 = np.iinfo(np.int32)
 def _stored(dtype: type[np.generic]) -> PlainValidator:
     little_endian = np.dtype(dtype).newbyteorder("<")
 
-    def validate(value: Any) -> Array:
+    def validate(value: object) -> Array:
         if isinstance(value, dict):
             try:
                 if value["dtype"] != little_endian.name:
@@ -37,7 +37,7 @@ def _stored(dtype: type[np.generic]) -> PlainValidator:
 
 
 @PlainSerializer
-def _saved(array: Array) -> dict[str, Any]:
+def _saved(array: Array) -> dict[str, object]:
     content = array.astype(array.dtype.newbyteorder("<")).tobytes()
     return {
         "dtype": array.dtype.name,
@@ -53,7 +53,7 @@ Int32s = Annotated[Array, _stored(np.int32), _saved]
 UInt32s = Annotated[Array, _stored(np.uint32), _saved]
 Float64s = Annotated[Array, _stored(np.float64), _saved]
 Bounds = tuple[Ints, Ints]
-"""The least and the greatest value that each input or output can take."""
+"""The minimum and the maximum value that each input or output can take."""
 
 
 class Record(BaseModel):
@@ -96,11 +96,13 @@ class Stage(Record):
 
 def bits_needed(array: Ints) -> int:
     low, high = int(array.min()), int(array.max())
-    return high.bit_length() if low >= 0 else max(high, -low - 1).bit_length() + 1
+    if low >= 0:
+        return high.bit_length()
+    return max(high, -low - 1).bit_length() + 1
 
 
 def stored_bits(array: Ints) -> int:
-    """The narrowest of 2, 4, 8 and 16 bits for entries lifted so that none is negative."""
+    """Return the narrowest of 2, 4, 8 and 16 bits that holds the entries, offset to be unsigned."""
     needed = (max(int(array.max()), 0) - min(int(array.min()), 0)).bit_length()
     return next(bits for bits in (2, 4, 8, 16) if bits >= needed)
 

@@ -1,15 +1,21 @@
 """From readings in the user's units to the int16 inputs of a model."""
 
+import math
 from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
-from nearsense.arrays import Floats, Ints, extremes
+from nearsense.arrays import Floats, Ints, Mask, extremes
 from nearsense.kernels import across, row_kernel, where
 from nearsense.model.record import INT16, Float64s, Int16s, Record, require
 
 ROWS_FOR_MEDIAN = 5000
+ROWS_FOR_QUICK_CHECK = 100
+# A channel further from zero than this many times its range gets an offset.
+MAX_MAGNITUDE_PER_RANGE = 4
+# Below this, a step would underflow.
+MIN_MAGNITUDE = 1e-290
 
 
 class InputScale(Record):
@@ -31,13 +37,12 @@ class InputScale(Record):
     @classmethod
     def fit(cls, X: Floats, low: Floats, high: Floats) -> Self:
         """Take whole numbers as they are, and give other channels at least 4,096 steps."""
-        reach = np.maximum(np.abs(low), np.abs(high))
-        is_whole = (low >= INT16.min) & (high <= INT16.max) & (low % 1 == 0) & (high % 1 == 0)
-        for rows in (X[:100], X):  # the first rows settle most channels
-            is_whole[is_whole] = ~np.any(np.abs(np.rint(part := rows[:, is_whole]) - part) > 0, 0)
-        offset = np.where(is_whole | (reach <= 4 * (high - low)), 0.0, low)
-        reach = np.maximum(np.abs(low - offset), np.abs(high - offset))
-        step = np.where(is_whole, 1.0, power_of_two_step(reach))
+        is_whole = _is_int16(X, low, high)
+        magnitude = np.maximum(np.abs(low), np.abs(high))
+        is_near_zero = magnitude <= MAX_MAGNITUDE_PER_RANGE * (high - low)
+        offset = np.where(is_whole | is_near_zero, 0.0, low)
+        centred_magnitude = np.maximum(np.abs(low - offset), np.abs(high - offset))
+        step = np.where(is_whole, 1.0, power_of_two_step(centred_magnitude))
         median = (_medians(X) - offset) / step
         return cls(offset=offset, step=step, missing=np.rint(median))
 
@@ -55,18 +60,30 @@ class InputScale(Record):
 
 
 def power_of_two_step(reach: Floats) -> Floats:
-    """The finest step, exact in binary, with which int16 reaches this far."""
-    return np.exp2(np.ceil(np.log2(np.where(reach < 1e-290, 1.0, reach / INT16.max))))
+    """Return the smallest power-of-two step with which int16 covers ±`reach`."""
+    exact_step = np.where(reach < MIN_MAGNITUDE, 1.0, reach / INT16.max)
+    return np.exp2(np.ceil(np.log2(exact_step)))
 
 
 def channel_ranges(X: Floats) -> tuple[Floats, Floats]:
-    """Each channel's least and greatest reading; 0 if it has none."""
+    """Return each channel's minimum and maximum reading, or 0 if it has none."""
     low, high = extremes(X)
     return np.nan_to_num(low).astype(np.float64), np.nan_to_num(high).astype(np.float64)
 
 
+def _is_int16(X: Floats, low: Floats, high: Floats) -> Mask:
+    """Mark the channels whose readings are all whole numbers within int16."""
+    is_whole = (low >= INT16.min) & (high <= INT16.max) & (low % 1 == 0) & (high % 1 == 0)
+    for rows in (X[:ROWS_FOR_QUICK_CHECK], X):  # the first rows settle most channels
+        readings = rows[:, is_whole]
+        has_fraction = np.any(np.abs(np.rint(readings) - readings) > 0, axis=0)
+        is_whole[is_whole] = ~has_fraction
+    return is_whole
+
+
 def _medians(X: Floats) -> Floats:
-    medians = np.median(X[:: -(-len(X) // ROWS_FOR_MEDIAN)], axis=0).astype(np.float64)
+    stride = math.ceil(len(X) / ROWS_FOR_MEDIAN)
+    medians = np.median(X[::stride], axis=0).astype(np.float64)
     for channel in np.flatnonzero(np.isnan(medians)):
         present = X[~np.isnan(X[:, channel]), channel]
         medians[channel] = np.median(present) if len(present) else 0
@@ -77,7 +94,9 @@ def _medians(X: Floats) -> Floats:
 def _scale(readings: Floats, offset: Floats, step: Floats, missing: Ints) -> Ints:
     inputs = np.empty(readings.shape, np.int32)
     for channel in range(len(offset)):
-        zero, per_unit, fill = offset[channel], 1 / step[channel], np.float64(missing[channel])
+        zero = offset[channel]
+        per_unit = 1 / step[channel]
+        fill = np.float64(missing[channel])
         for row in across(readings.shape[1]):
             value = np.rint((readings[channel, row] - zero) * per_unit)
             value = where(value == value, value, fill)

@@ -11,8 +11,12 @@ from nearsense.model.record import Bounds, Int16s, Stage, UInt16s, require, requ
 
 BELIEF_BITS = 15
 BELIEF_MAX = 2**BELIEF_BITS - 1
-CHANCE_ONE = 2**16 - 1
+CHANCE_ONE = 2**16 - 1  # a probability of 1
+# A distribution may add up to this, and its sum of products with beliefs still fits 32 bits.
+MAX_PROBABILITY_SUM = 2**17
 FRACTION_BITS = 10
+# The rows of the scratch array of `_normalise`.
+PEAK, LEFT_SHIFT, RIGHT_SHIFT = range(3)
 
 
 class SumProduct(Stage):
@@ -49,16 +53,29 @@ class SumProduct(Stage):
         return np.stack([possible.argmax(axis=2), stop], axis=2).astype(np.uint64)
 
     @cached_property
+    def band_widths(self) -> Ints:
+        """The widest band of each node, and then 1 for the class, which is every root's parent."""
+        input_widths = np.diff(self.bands.astype(np.int64)).max(axis=(1, 2))
+        # Source −1 reaches the last entry: a node with no input may be in any bin.
+        input_widths = np.append(input_widths, self.chances.shape[2])
+        return np.append(input_widths[self.sources], 1)
+
+    @cached_property
     def _class_last(self) -> Ints:
         return np.ascontiguousarray(self.chances.transpose(0, 2, 3, 1))
 
     @cached_property
     def _leaves(self) -> tuple[Ints, Ints]:
-        """An observed leaf's message depends on its reading alone, so it can be looked up."""
-        is_leaf = (self.sources >= 0) & ~np.isin(np.arange(len(self.parents)), self.parents)
+        """Each node's index among the observed leaves, or −1, and those leaves' messages.
+
+        An observed leaf's message depends on its reading alone, so it can be looked up.
+        """
+        nodes, _, bins, _ = self.chances.shape
+        is_leaf = (self.sources >= 0) & ~np.isin(np.arange(nodes), self.parents)
         evidence = self.evidence[self.sources[is_leaf]].astype(np.float64)
-        chances = self._class_last.reshape(len(is_leaf), self.chances.shape[2], -1)[is_leaf]
-        return np.where(is_leaf, np.cumsum(is_leaf) - 1, -1), (evidence @ chances).astype(np.uint32)
+        probabilities = self._class_last.reshape(nodes, bins, -1)[is_leaf]
+        leaf_index = np.where(is_leaf, np.cumsum(is_leaf) - 1, -1)
+        return leaf_index, (evidence @ probabilities).astype(np.uint32)
 
     def apply(self, values: Ints) -> Ints:
         tree = (self.parents, self.sources, self._class_last, *self._leaves)
@@ -76,9 +93,11 @@ class SumProduct(Stage):
         peaks = np.concatenate([self.evidence.max(axis=2).ravel(), self.priors])
         require(peaks.min() >= 1 and peaks.max() <= BELIEF_MAX, "evidence is out of range")
         total = self.chances.sum(axis=2, dtype=np.uint32).max()
-        require(self.chances.min() >= 1 and total <= 2**17, "chances are out of range")
-        reach = np.full(classes, (32 * nodes + 1) << FRACTION_BITS)
-        return -reach, reach
+        require(
+            self.chances.min() >= 1 and total <= MAX_PROBABILITY_SUM, "chances are out of range"
+        )
+        limit = np.full(classes, (32 * nodes + 1) << FRACTION_BITS)
+        return -limit, limit
 
     @property
     def coefficients(self) -> Ints:
@@ -95,9 +114,8 @@ class SumProduct(Stage):
 
     @property
     def operations(self) -> int:
-        _, classes, bins, _ = self.chances.shape
-        widest = np.append(np.diff(self.bands.astype(np.int64)).max(axis=(1, 2)), bins)
-        widths = np.append(widest[self.sources], 1)
+        classes = self.chances.shape[1]
+        widths = self.band_widths
         return int(classes * np.sum((widths[:-1] + 1) * widths[self.parents]))
 
 
@@ -106,16 +124,16 @@ def _sum_product(
     bins: Ints,
     parents: Ints,
     sources: Ints,
-    chances: Ints,
+    probabilities: Ints,
     leaves: Ints,
     leaf_messages: Ints,
     evidence: Ints,
     bands: Ints,
     priors: Ints,
 ) -> Ints:
-    nodes, bin_count, _, class_count = chances.shape
+    nodes, bin_count, _, class_count = probabilities.shape
     classes = np.uint64(class_count)
-    chances = chances.reshape(nodes, bin_count, bin_count * class_count)
+    probabilities = probabilities.reshape(nodes, bin_count, bin_count * class_count)
     scores = np.empty((class_count, bins.shape[1]), np.int32)
     # The extra node, which index −1 reaches, is the class: the one-bin parent of every root.
     beliefs = np.empty((nodes + 1, bin_count * class_count), np.uint32)
@@ -123,7 +141,8 @@ def _sum_product(
     message = np.empty(bin_count * class_count, np.uint32)
     exponents = np.empty(class_count, np.int32)
     scratch = np.empty((3, class_count), np.uint32)
-    band[nodes, 0], band[nodes, 1] = 0, 1
+    band[nodes, 0] = 0
+    band[nodes, 1] = 1
     for row in range(bins.shape[1]):
         for node in range(nodes):
             source = sources[node]
@@ -137,11 +156,15 @@ def _sum_product(
                 for label in range(classes):
                     beliefs[node, clean * classes + label] = weight
         for label in range(classes):
-            beliefs[nodes, label], exponents[label] = priors[label], 0
+            beliefs[nodes, label] = priors[label]
+            exponents[label] = 0
         for node in range(nodes - 1, -1, -1):
             parent = parents[node]
-            start, stop = band[parent, 0] * classes, band[parent, 1] * classes
-            own, above, leaf = beliefs[node], beliefs[parent], leaves[node]
+            start = band[parent, 0] * classes
+            stop = band[parent, 1] * classes
+            belief = beliefs[node]
+            parent_belief = beliefs[parent]
+            leaf = leaves[node]
             if leaf >= 0:
                 read = bins[sources[node], row]
                 for cell in range(start, stop):
@@ -153,12 +176,12 @@ def _sum_product(
                     first = clean * classes
                     for base in range(start, stop, classes):
                         for label in range(classes):
-                            chance = chances[node, clean, base + label]
-                            message[base + label] += chance * own[first + label]
+                            probability = probabilities[node, clean, base + label]
+                            message[base + label] += probability * belief[first + label]
             _normalise(message, start, stop, exponents, scratch)
             for cell in range(start, stop):
-                above[cell] *= message[cell]
-            _normalise(above, start, stop, exponents, scratch)
+                parent_belief[cell] *= message[cell]
+            _normalise(parent_belief, start, stop, exponents, scratch)
         for label in range(classes):
             fraction = beliefs[nodes, label] >> (BELIEF_BITS - 1 - FRACTION_BITS)
             scores[label, row] = (exponents[label] << FRACTION_BITS) + fraction
@@ -170,16 +193,18 @@ def _normalise(cells: Ints, start: int, stop: int, exponents: Ints, scratch: Int
     """Shift each class's cells until the largest has 15 bits, and keep every one above zero."""
     classes = np.uint64(len(exponents))
     for label in range(classes):
-        scratch[0, label] = 1
+        scratch[PEAK, label] = 1
     for base in range(start, stop, classes):
         for label in range(classes):
-            scratch[0, label] |= cells[base + label]
+            scratch[PEAK, label] |= cells[base + label]
     for label in range(classes):
         # A double holds the peak exactly, so its exponent field gives the peak's length in bits.
-        shift = (np.float64(scratch[0, label]).view(np.int64) >> 52) - 1022 - BELIEF_BITS
+        shift = (np.float64(scratch[PEAK, label]).view(np.int64) >> 52) - 1022 - BELIEF_BITS
         exponents[label] += shift
-        scratch[1, label], scratch[2, label] = max(-int(shift), 0), max(int(shift), 0)
+        scratch[LEFT_SHIFT, label] = max(-int(shift), 0)
+        scratch[RIGHT_SHIFT, label] = max(int(shift), 0)
     for base in range(start, stop, classes):
         for label in range(classes):
-            shifted = np.uint32(cells[base + label] << scratch[1, label]) >> scratch[2, label]
+            raised = np.uint32(cells[base + label] << scratch[LEFT_SHIFT, label])
+            shifted = raised >> scratch[RIGHT_SHIFT, label]
             cells[base + label] = np.maximum(np.uint32(shifted), np.uint32(1))
