@@ -41,7 +41,8 @@ def test_trained_models_are_exact_and_cost_what_was_estimated(tmp_path, family):
     model = TRAINED[family].fit(X, Y).to_model()
     export(model, tmp_path)
     for cpu in toolchain.CPUS:
-        result, guess = verify(tmp_path, cpu), estimate(model, cpu)
+        result = verify(tmp_path, cpu)
+        guess = estimate(model, cpu)
         assert (result.mismatches, result.fault, result.rows >= 60) == (0, None, True)
         assert guess.flash_bytes == pytest.approx(result.flash_bytes, rel=0.15)
         assert guess.instructions == pytest.approx(result.instructions, rel=0.15)
@@ -62,9 +63,8 @@ def test_instructions_and_stack_are_counted_exactly(tmp_path, cpu):
     if cpu == "rv32imc":
         loop = "1: lui t0, 999; addi a0, a0, -1; bnez a0, 1b"
         code = f"addi sp, sp, -208; nop; {loop}; addi sp, sp, 208; ret"
-    (source := tmp_path / "loop.c").write_text(
-        f'__attribute__((naked)) void loop(void) {{ __asm__("{code}"); }}'
-    )
+    source = tmp_path / "loop.c"
+    source.write_text(f'__attribute__((naked)) void loop(void) {{ __asm__("{code}"); }}')
     core = Core(toolchain.build([source], ["loop"], cpu), counts=True)
     assert (core.call("loop", 50), core.instructions, core.stack_bytes) == (0, 154, 208)
 
@@ -72,7 +72,8 @@ def test_instructions_and_stack_are_counted_exactly(tmp_path, cpu):
 def test_the_rows_hold_every_class_extremes_and_ties():
     model = NoisyBayesClassifier().fit(X, Y).to_model()
     rows = input_rows(model, 300)
-    ranked = np.sort(scores := scores_of(model, rows))
+    scores = scores_of(model, rows)
+    ranked = np.sort(scores)
     assert set(scores.argmax(axis=1)) == set(range(10))
     assert (rows.min(), rows.max()) == (-32768, 32767)
     assert np.count_nonzero(ranked[:, -1] == ranked[:, -2]) >= 10
@@ -86,7 +87,8 @@ def firmware(command, walks_run):
 
 def test_verify_prints_its_figures(command, firmware, walks_front):
     result = command("verify", "fw", "--json")
-    figures, point = json.loads(result.stdout), walks_front.recommended
+    figures = json.loads(result.stdout)
+    point = walks_front.recommended
     assert (result.returncode, figures["mismatches"], figures["ram_bytes"] > 0) == (0, 0, True)
     assert point.flash_bytes == pytest.approx(figures["flash_bytes"], rel=0.15)
     assert point.instructions == pytest.approx(figures["instructions"], rel=0.15)
@@ -136,9 +138,8 @@ def test_without_the_extra_verify_says_what_to_install(command, firmware, monkey
 
 
 def test_a_call_that_hangs_is_stopped(tmp_path, monkeypatch):
-    (source := tmp_path / "hang.c").write_text(
-        "int hang(volatile int *x) { while (!*x); return 7; }"
-    )
+    source = tmp_path / "hang.c"
+    source.write_text("int hang(volatile int *x) { while (!*x); return 7; }")
     monkeypatch.setattr(emulator, "TIME_LIMIT_S", 0.3)
     core = emulator.Core(build([source], ["hang"], "cortex-m0plus"), counts=False)
     with pytest.raises(emulator.Crash, match="did not return"):

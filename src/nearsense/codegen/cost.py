@@ -5,13 +5,12 @@ core, which `benchmarks/calibrate_costs.py` fits to what `verify` measures.
 """
 
 import json
+import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from nearsense.codegen.layout import LAYOUTS, Pipeline
 from nearsense.hardware.sensing import MIN_CELLS, SPARSE_BANDS
@@ -26,7 +25,12 @@ from nearsense.model.tree import SumProduct
 
 DEFAULT_CPU = "cortex-m0plus"
 PRICES = Path(__file__).with_name("costs.json")
+# These follow the templates, which unroll loops up to such sizes.
 UNROLLED_ROWS = 4
+UNROLLED_CLASSES = 12
+# Past these numbers of words, sums no longer stay in registers.
+REGISTER_LIMITS = (2, 8)
+CELLS_PER_WORD = 32
 Counts = dict[str, float]
 
 
@@ -41,28 +45,36 @@ class Cost:
 
 def estimate(model: IntegerModel, cpu: str = DEFAULT_CPU) -> Cost:
     code, steps = counts_of(model)
-    measured = (
-        round(priced(counts_of(model, 1)[1], "instructions", cpu)) if model.projection else None
+    measurement_instructions = None
+    if model.projection:
+        _, steps_after_projection = counts_of(model, skipped_stages=1)
+        measurement_instructions = round(priced(steps_after_projection, "instructions", cpu))
+    return Cost(
+        flash_bytes=model.data_bytes + round(priced(code, "flash", cpu)),
+        instructions=round(priced(steps, "instructions", cpu)),
+        measurement_instructions=measurement_instructions,
     )
-    flash_bytes = model.data_bytes + round(priced(code, "flash", cpu))
-    return Cost(flash_bytes, round(priced(steps, "instructions", cpu)), measured)
 
 
 def stream_instructions(model: IntegerModel, cpu: str) -> float:
-    """From one decision of a model with window features to the next."""
+    """Estimate the instructions from one decision of a model with window features to the next."""
     assert model.framing is not None
-    between = priced(sample_counts(model.stages[0]), "sample", cpu) * (model.framing.hop - 1)
-    return estimate(model, cpu).instructions + between
+    assert isinstance(model.stages[0], Features)
+    per_sample = priced(sample_counts(model.stages[0]), "sample", cpu)
+    return estimate(model, cpu).instructions + per_sample * (model.framing.hop - 1)
 
 
 def feature_instructions(stage: Features) -> float:
-    """What some features add to a decision, with a table row for each."""
-    steps = _features(stage)[1] | dict.fromkeys(("narrow bins", "table sums"), len(stage.features))
-    taken = priced(sample_counts(stage) | {"call": 0}, "sample", DEFAULT_CPU) * stage.samples
-    return priced(steps, "instructions", DEFAULT_CPU) + taken
+    """Estimate the instructions that some features add to a decision, with a table row each."""
+    _, steps = _features(stage)
+    steps["narrow bins"] = len(stage.features)
+    steps["table sums"] = len(stage.features)
+    per_sample = priced(sample_counts(stage) | {"call": 0}, "sample", DEFAULT_CPU)
+    return priced(steps, "instructions", DEFAULT_CPU) + per_sample * stage.samples
 
 
-def sample_counts(stage: Any) -> Counts:
+def sample_counts(stage: Features) -> Counts:
+    """Count the steps of taking in one sample of a window."""
     magnitudes = sum(len(signal) > 1 for signal in stage.signals)
     return {"call": 1, "signals": len(stage.signals), "magnitudes": magnitudes}
 
@@ -78,41 +90,44 @@ def _prices() -> dict[str, dict[str, Counts]]:
 
 
 def counts_of(model: IntegerModel, skipped_stages: int = 0) -> tuple[Counts, Counts]:
-    """The pieces of code that a model has, and the steps of one decision."""
-    pipeline, classes = Pipeline.of(model), len(model.classes)
-    form, values = pipeline.bins.form, len(pipeline.bins.low)
-    is_unrolled = classes <= 12
-    code = Counter({f"{form} bins": 1, "comparisons": classes * is_unrolled})
-    steps = Counter({"call": 1, f"{form} bins": values, "classes": classes})
-    # The compiler folds a loop of one turn, and its table, into the code.
+    """Count the pieces of code that a model has, and the steps of one decision."""
+    pipeline = Pipeline.of(model)
+    classes = len(model.classes)
+    bins_name = f"{pipeline.bins.form} bins"
+    values = len(pipeline.bins.low)
+    is_unrolled = classes <= UNROLLED_CLASSES
+    code = Counter({bins_name: 1, "comparisons": classes if is_unrolled else 0})
+    steps = Counter({"call": 1, bins_name: values, "classes": classes})
+    # The compiler folds a loop of one iteration, and its table, into the code.
     code["bins loop"] = steps["bins loop"] = values > 1
-    if model.framing and not model.projection:
-        overlap: Any = model.framing.samples - model.framing.hop
-        code["overlap"], steps["moved"] = (
-            overlap > 0,
-            overlap * sample_counts(model.stages[0])["signals"],
-        )
+    if model.framing and isinstance(pipeline.front, Features):
+        overlap = model.framing.samples - model.framing.hop
+        code["overlap"] = overlap > 0
+        steps["moved"] = overlap * len(pipeline.front.signals)
     code["smoothing"] = model.smoothing > 1
-    steps["classes in a loop"] = classes * (not is_unrolled)
+    steps["classes in a loop"] = 0 if is_unrolled else classes
     for stage in model.stages[skipped_stages:]:
-        if count := COUNTERS.get(stage.kind):
-            own_code, own_steps = count(stage)
-            code.update(own_code), steps.update(own_steps)
+        if stage.kind in COUNTERS:
+            stage_code, stage_steps = COUNTERS[stage.kind](stage)
+            code.update(stage_code)
+            steps.update(stage_steps)
     return dict(code), dict(steps)
 
 
 def _table_sum(stage: TableSum) -> tuple[Counts, Counts]:
     inputs, _, classes = stage.tables.shape
     sums = (classes + 1) // 2
-    steps: Counts = {"table rows": inputs, "table sums": inputs * sums, "unpacked": classes}
-    steps["unpacked sums"] = classes * (inputs > 1)
-    # Past a few, sums no longer stay in registers.
-    steps |= {f"table sums past {kept}": inputs * max(sums - kept, 0) for kept in (2, 8)}
-    return {
-        "table sum": 1,
-        "table classes": classes,
-        "summed classes": classes * (inputs > 1),
-    }, steps
+    summed_classes = classes if inputs > 1 else 0
+    code: Counts = {"table sum": 1, "table classes": classes, "summed classes": summed_classes}
+    steps: Counts = {
+        "table rows": inputs,
+        "table sums": inputs * sums,
+        "unpacked": classes,
+        "unpacked sums": summed_classes,
+    }
+    for limit in REGISTER_LIMITS:
+        steps[f"table sums past {limit}"] = inputs * max(sums - limit, 0)
+    return code, steps
 
 
 def _lookup(stage: Lookup) -> tuple[Counts, Counts]:
@@ -120,59 +135,76 @@ def _lookup(stage: Lookup) -> tuple[Counts, Counts]:
 
 
 def _dense(stage: Dense) -> tuple[Counts, Counts]:
-    (outputs, inputs), block = stage.stored_shape, stage.rows_per_block
-    bits, kind = stored_bits(stage.weights), "hidden" if stage.ceiling else "last"
-    code: Counts = {"layers": 1, f"{bits}-bit rows": block, f"{kind} rows": block}
-    code["padded classes"] = kind == "last" and outputs > len(stage.weights)
-    steps: Counts = {f"{bits}-bit products": outputs * inputs, f"{kind} outputs": outputs}
-    return code, steps | {f"inputs to {block} rows": outputs // block * inputs}
+    outputs, inputs = stage.stored_shape
+    block = stage.rows_per_block
+    bits = stored_bits(stage.weights)
+    kind = "hidden" if stage.ceiling else "last"
+    code: Counts = {
+        "layers": 1,
+        f"{bits}-bit rows": block,
+        f"{kind} rows": block,
+        "padded classes": kind == "last" and outputs > len(stage.weights),
+    }
+    steps: Counts = {
+        f"{bits}-bit products": outputs * inputs,
+        f"{kind} outputs": outputs,
+        f"inputs to {block} rows": outputs // block * inputs,
+    }
+    return code, steps
 
 
 def _sum_product(stage: SumProduct) -> tuple[Counts, Counts]:
-    nodes, classes, bins, _ = stage.chances.shape
-    widest = np.append(np.diff(stage.bands.astype(np.int64)).max(axis=(1, 2)), bins)
-    widths = np.append(widest[stage.sources], 1)
-    return {"tree": 1}, {
+    nodes, classes, _, _ = stage.chances.shape
+    widths = stage.band_widths
+    steps: Counts = {
         "tree nodes": classes * nodes,
         "tree beliefs": classes * int(widths.sum()),
         "tree messages": classes * int(widths[stage.parents].sum()),
         "tree products": classes * int(widths[:-1] @ widths[stage.parents]),
     }
+    return {"tree": 1}, steps
 
 
 def _projection(stage: Projection) -> tuple[Counts, Counts]:
-    rows, samples = stage.stored_rows, stage.matrix.shape[1]
-    kind = stage.generator.kind if stage.generator else f"{stored_bits(stage.matrix)}-bit"
+    rows = stage.stored_rows
+    samples = stage.matrix.shape[1]
+    kind: str = stage.generator.kind if stage.generator else f"{stored_bits(stage.matrix)}-bit"
     entries = min(rows, SPARSE_BANDS) if kind == "sparse" else rows
-    kind += " unrolled" * (rows <= UNROLLED_ROWS)
+    is_unrolled = rows <= UNROLLED_ROWS
+    if is_unrolled:
+        kind += " unrolled"
+    code: Counts = {f"{kind} matrix": 1, f"{kind} rows": rows if is_unrolled else 0}
     steps: Counts = {f"{kind} samples": samples, f"{kind} entries": samples * entries}
     if kind.startswith("cellular"):
-        # The least ring has its words unrolled, and rows in its first word need no look-up.
-        words = -(-rows // 32)
-        steps |= {"cells": max(rows, MIN_CELLS), "rows past a word": samples * rows * (words > 1)}
-        steps["words of cells"] = samples * words * (rows > MIN_CELLS)
-    return {f"{kind} matrix": 1, f"{kind} rows": rows * (rows <= UNROLLED_ROWS)}, steps | {
-        "measurements": rows
-    }
+        # The smallest ring has its words unrolled, and rows in its first word need no look-up.
+        words = math.ceil(rows / CELLS_PER_WORD)
+        steps["cells"] = max(rows, MIN_CELLS)
+        steps["rows past a word"] = samples * rows if words > 1 else 0
+        steps["words of cells"] = samples * words if rows > MIN_CELLS else 0
+    steps["measurements"] = rows
+    return code, steps
 
 
 def _features(stage: Features) -> tuple[Counts, Counts]:
-    layout, kinds = LAYOUTS["features"](stage), Counter[str](each.kind for each in stage.features)
-    logs = len(stage.features) - sum(kinds[each] for each in ("mean", "min", "max", "crossings"))
-    passes = {
-        kind: count for kind, count in kinds.items() if kind not in ("mean", "min", "max", "range")
-    }
-    passes |= {"mean": len(layout["centred"]), "end": sum(map(len, layout["ends"].values()))}
+    layout = LAYOUTS["features"](stage)
+    kinds = Counter[str](feature.kind for feature in stage.features)
+    logs = len(stage.features) - sum(kinds[kind] for kind in ("mean", "min", "max", "crossings"))
+    # Means and extremes take one pass for each signal, which the features share.
+    shared_kinds = ("mean", "min", "max", "range")
+    passes = {kind: count for kind, count in kinds.items() if kind not in shared_kinds}
+    passes["mean"] = len(layout["centred"])
+    passes["end"] = sum(map(len, layout["ends"].values()))
+
     code: Counts = {f"{kind} code": count > 0 for kind, count in passes.items()}
     code |= {"feature calls": len(stage.features), "passes": sum(passes.values())}
     code |= {"log code": logs > 0, "magnitude code": layout["magnitudes"] > 0}
     steps: Counts = {f"{kind} values": count * stage.samples for kind, count in passes.items()}
     steps |= {"logs": logs + kinds["correlation"], "passes": sum(passes.values())}
-    own = {f"sample {name}": count for name, count in sample_counts(stage).items()}
-    return code | own, steps | own
+    last_sample = {f"sample {name}": count for name, count in sample_counts(stage).items()}
+    return code | last_sample, steps | last_sample
 
 
-COUNTERS: dict[str, Any] = {
+COUNTERS: dict[str, Callable[..., tuple[Counts, Counts]]] = {
     "features": _features,
     "table_sum": _table_sum,
     "lookup": _lookup,

@@ -1,5 +1,6 @@
 """Each stage's constants, arranged as the generated C reads them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from nearsense.hardware import sensing
 from nearsense.model.dense import Dense
 from nearsense.model.features import Features
 from nearsense.model.lookup import Lookup
-from nearsense.model.model import IntegerModel
+from nearsense.model.model import AnyStage, IntegerModel
 from nearsense.model.projection import Projection
 from nearsense.model.record import INT16, stored_bits
 from nearsense.model.tables import INPUTS_PER_WORD, Bins, TableSum
@@ -31,7 +32,7 @@ class Table:
 
     @classmethod
     def packed(cls, values: Ints, bits: int) -> Self:
-        """Values of `bits` bits, none negative. Those that share a byte start at its low end."""
+        """Pack unsigned values of `bits` bits. Those that share a byte start at its low end."""
         if bits >= 8:
             return cls(f"uint{bits}_t", values.ravel())
         return cls("uint8_t", values.reshape(-1, 8 // bits) @ (1 << np.arange(0, 8, bits)))
@@ -44,7 +45,9 @@ class Table:
         rows = self.values.tolist()
         if self.values.ndim == 2:
             return listing("{" + ", ".join(map(number, row)) + "}" for row in rows)
-        return listing(map("0x{:08x}".format if self.kind == "uint32_t" else number, rows))
+        if self.kind == "uint32_t":
+            return listing(f"0x{value:08x}" for value in rows)
+        return listing(map(number, rows))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,47 +61,56 @@ class Pipeline:
 
     @classmethod
     def of(cls, model: IntegerModel) -> Self:
-        stages: list[Any] = list(model.stages)
+        stages = list(model.stages)
 
-        def take(*kinds: type) -> Any:
-            return stages.pop(0) if stages and isinstance(stages[0], kinds) else None
+        def take[T](kind: type[T]) -> T | None:
+            """Remove and return the next stage, if it is of this kind."""
+            if stages and isinstance(stage := stages[0], kind):
+                del stages[0]
+                return stage
+            return None
 
-        front, bins, tables = (
-            take(Projection, Features),
-            take(Bins),
-            take(TableSum, SumProduct, Lookup),
-        )
-        layers = list(iter(lambda: take(Dense), None))
-        is_known = (
+        front = take(Projection) or take(Features)
+        bins = take(Bins)
+        tables = take(TableSum) or take(SumProduct) or take(Lookup)
+        layers = []
+        while layer := take(Dense):
+            layers.append(layer)
+        is_supported = (
             bins is not None
             and not stages
             and bool(layers) != isinstance(tables, TableSum | SumProduct)
             and all(layer.ceiling for layer in layers[:-1])
             and bins.tops.max() <= INT16.max
         )
-        if not is_known:
+        if bins is None or not is_supported:
             kinds = ", ".join(stage.kind for stage in model.stages)
             raise InputError(f"No C can be made for the stages {kinds}. Make the run again.")
         return cls(front=front, bins=bins, tables=tables, layers=layers)
 
     def context(self) -> Context:
-        tables = self.tables and LAYOUTS[self.tables.kind](self.tables)
+        bins_type = "int32_t" if isinstance(self.front, Projection) else "int16_t"
         return {
-            "front": self.front
-            and LAYOUTS[self.front.kind](self.front) | {"kind": self.front.kind},
-            "bins": _bins(self.bins)
-            | {"type": "int32_t" if isinstance(self.front, Projection) else "int16_t"},
-            "tables": tables and self.tables and tables | {"kind": self.tables.kind},
-            "layers": list(map(_dense, self.layers)),
+            "front": _optional_stage(self.front),
+            "bins": _bins(self.bins) | {"type": bins_type},
+            "tables": _optional_stage(self.tables),
+            "layers": [_dense(layer) for layer in self.layers],
         }
 
 
+def _optional_stage(stage: AnyStage | None) -> Context | None:
+    if stage is None:
+        return None
+    return LAYOUTS[stage.kind](stage) | {"kind": stage.kind}
+
+
 def _bins(stage: Bins) -> Context:
-    columns = {
-        "narrow": lambda: (stage.low, *stage.reduced),
-        "shifted": lambda: (stage.low,),
-        "general": lambda: (stage.low, stage.high, stage.multiplier, stage.drop),
-    }[stage.form]()
+    if stage.form == "narrow":
+        columns = [stage.low, *stage.reduced]
+    elif stage.form == "shifted":
+        columns = [stage.low]
+    else:
+        columns = [stage.low, stage.high, stage.multiplier, stage.drop]
     return {
         "form": stage.form,
         "count": len(stage.low),
@@ -109,7 +121,7 @@ def _bins(stage: Bins) -> Context:
 
 
 def _table_sum(stage: TableSum) -> Context:
-    """Four classes share a word. One or two that are left over get half of one each."""
+    """Pack four classes into a word. One or two that are left over get half a word each."""
     inputs, bins, classes = stage.tables.shape
     words = -(-classes // 4)
     lanes = np.zeros((inputs, bins, 4 * words), np.int64)
@@ -133,8 +145,9 @@ def _lookup(stage: Lookup) -> Context:
 
 
 def _dense(stage: Dense) -> Context:
-    """Blocks of rows, four inputs at a time in the order 0, 2, 1, 3, lifted to be unsigned."""
-    (outputs, inputs), block = stage.stored_shape, stage.rows_per_block
+    """Pack blocks of rows, four inputs at a time in the order 0, 2, 1, 3, made unsigned."""
+    outputs, inputs = stage.stored_shape
+    block = stage.rows_per_block
     lift = max(-int(stage.weights.min()), 0)
     weights = np.full((outputs, inputs), lift, np.int64)
     weights[: len(stage.weights), : stage.weights.shape[1]] += stage.weights
@@ -178,17 +191,18 @@ def _projection(stage: Projection) -> Context:
         "rows": stage.stored_rows,
     }
     if stage.generator is None:
-        lift, bits = max(-int(stage.matrix.min()), 0), stored_bits(stage.matrix)
+        lift = max(-int(stage.matrix.min()), 0)
+        bits = stored_bits(stage.matrix)
         columns = np.zeros((samples, stage.stored_rows), np.int64)
         columns[:, :count] = stage.matrix.T.astype(np.int64) + lift
         return context | {"bits": bits, "lift": lift, "entries": Table.packed(columns, bits)}
-    bands, cells = min(sensing.SPARSE_BANDS, count), max(count, sensing.MIN_CELLS)
+    bands = min(sensing.SPARSE_BANDS, count)
     return context | {
         "generator": stage.generator.kind,
         "state": stage.generator.state,
         "taps": sensing.LFSR_TAPS,
         "edges": (np.arange(bands + 1) * count // bands).tolist(),
-        "cells": cells,
+        "cells": max(count, sensing.MIN_CELLS),
         "generations": sensing.GENERATIONS_PER_SAMPLE,
     }
 
@@ -211,7 +225,7 @@ def _features(stage: Features) -> Context:
     }
 
 
-LAYOUTS: dict[str, Any] = {
+LAYOUTS: dict[str, Callable[..., Context]] = {
     "features": _features,
     "table_sum": _table_sum,
     "lookup": _lookup,

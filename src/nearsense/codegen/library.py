@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nearsense.arrays import Array, Ints
 from nearsense.codegen import text
 from nearsense.codegen.facts import Facts
-from nearsense.codegen.layout import Pipeline, Table
+from nearsense.codegen.layout import Context, Pipeline, Table
 from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.model.model import IntegerModel
 from nearsense.model.switch import Switch
@@ -47,12 +46,12 @@ def _templates() -> Environment:
     return environment
 
 
-def render(template: str, /, **context: Any) -> str:
+def render(template: str, /, **context: object) -> str:
     return _templates().get_template(f"{template}.j2").render(context)
 
 
 def units_of(whole: IntegerModel | Switch, name: str) -> dict[str, IntegerModel]:
-    """Each model by the name of its source file."""
+    """Return each model by the name of its source file."""
     if isinstance(whole, Switch):
         return {f"{name}_low": whole.low, f"{name}_high": whole.high}
     return {name: whole}
@@ -61,24 +60,26 @@ def units_of(whole: IntegerModel | Switch, name: str) -> dict[str, IntegerModel]
 def library_files(
     whole: IntegerModel | Switch, name: str, facts: Facts, real_rows: Ints | None
 ) -> dict[str, str]:
-    """The content of each file by its path. `real_rows` are scaled inputs to test with."""
-    units, files, tests = units_of(whole, text.checked_name(name)), {}, []
+    """Return the content of each file by its path. `real_rows` are scaled inputs to test with."""
+    units = units_of(whole, text.checked_name(name))
+    unit_facts = dict(zip(units, facts.parts or [facts] * len(units), strict=False))
+    files = {}
+    tests = []
     # The first model comes last, as the examples go on from its context.
-    for (unit, model), own in reversed(
-        list(zip(units.items(), facts.parts or [facts] * 2, strict=False))
-    ):
-        context = _context(model, unit, own)
+    for unit, model in reversed(units.items()):
+        context = _context(model, unit, unit_facts[unit])
         files[f"src/{unit}.h"] = render("header.h", **context)
         files[f"src/{unit}.c"] = render("source.c", **context)
-        stored = "model_high.json" if unit == f"{name}_high" else "model.json"
-        files[stored] = model.model_dump_json(indent=1, exclude_none=True)
+        model_file = "model_high.json" if unit == f"{name}_high" else "model.json"
+        files[model_file] = model.model_dump_json(indent=1, exclude_none=True)
         tests.append(render("library/self_test.c", **context, vectors=_self_test(model, real_rows)))
     context |= {"name": name, "NAME": name.upper(), "facts": facts, "margin": None}
-    context["sample_width"] = max(each.sample_width for each in units.values())
+    context["sample_width"] = max(model.sample_width for model in units.values())
     files["extras/self_test.c"] = tests[0]
     if isinstance(whole, Switch):
         context["margin"] = whole.margin
-        files |= {f"src/{name}.{suffix}": render(f"switch.{suffix}", **context) for suffix in "hc"}
+        files[f"src/{name}.h"] = render("switch.h", **context)
+        files[f"src/{name}.c"] = render("switch.c", **context)
         files["extras/self_test.c"] = render("library/switch_test.c", **context, tests=tests)
     elif whole.projection and not whole.projection.generator:
         unit_size = whole.projection.step / whole.scale.step[0]
@@ -87,12 +88,12 @@ def library_files(
     if real_rows is not None:
         files["extras/vectors.csv"] = _csv(real_rows)
     context["sources"] = sorted(
-        path for path in files if path.startswith("src/") and path[-1] == "c"
+        path for path in files if path.startswith("src/") and path.endswith(".c")
     )
     return files | {path: render(template, **context) for path, template in TEMPLATES.items()}
 
 
-def _context(model: IntegerModel, name: str, facts: Facts) -> dict[str, Any]:
+def _context(model: IntegerModel, name: str, facts: Facts) -> Context:
     return Pipeline.of(model).context() | {
         "name": name,
         "NAME": name.upper(),
@@ -113,22 +114,29 @@ def _csv(rows: Array) -> str:
 
 
 def _inputs(model: IntegerModel, facts: Facts) -> list[dict[str, str]]:
-    scale, bins, described = model.scale, Pipeline.of(model).bins, []
+    """Return each input's C constant, and the header's description of it."""
+    scale = model.scale
+    bins = Pipeline.of(model).bins
+    constants = text.identifiers(model.inputs)
+    inputs = []
     for index, name in enumerate(model.inputs):
-        offset, step = float(scale.offset[index]), float(scale.step[index])
-        unit = f" in {unit}" if (unit := facts.units.get(name)) else ""
-        line = f'"{name}"{unit}: offset {offset!r}, step {step!r}, missing {scale.missing[index]}'
-        if (level := facts.levels.get(name)) and model.framing:
+        offset = float(scale.offset[index])
+        step = float(scale.step[index])
+        unit = facts.units.get(name)
+        title = f'"{name}" in {unit}' if unit else f'"{name}"'
+        line = f"{title}: offset {offset!r}, step {step!r}, missing {scale.missing[index]}"
+        level = facts.levels.get(name)
+        if level and model.framing:
             line += f"; noise {level:g} of its range"
         elif level:
-            low, high = (offset + step * int(end[index]) for end in (bins.low, bins.high))
+            low = offset + step * int(bins.low[index])
+            high = offset + step * int(bins.high[index])
             line += f"; low {low:g}, high {high:g}, noise {level * (high - low):.3g}"
-        described.append(line)
-    constants = text.identifiers(model.inputs)
-    return [{"constant": c, "text": line} for c, line in zip(constants, described, strict=True)]
+        inputs.append({"constant": constants[index], "text": line})
+    return inputs
 
 
-def _self_test(model: IntegerModel, real_rows: Ints | None) -> dict[str, Any]:
+def _self_test(model: IntegerModel, real_rows: Ints | None) -> dict[str, Table]:
     row_bytes = 2 * model.width + 4 * len(model.classes)
     count = int(np.clip(SELF_TEST_BYTES // row_bytes, *SELF_TEST_ROWS))
     rows = input_rows(model, count)

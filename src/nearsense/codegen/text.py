@@ -1,4 +1,4 @@
-"""Users' text and our numbers, spelt as C."""
+"""Users' text and our numbers, written as C."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from nearsense.errors import InputError
 
 MAX_NAME_LENGTH = 24
+MAX_IDENTIFIER_LENGTH = 40
 # A header of ours with one of these names would hide the system's.
 TAKEN_NAMES = (
     "arduino assert complex ctype errno features fenv float inttypes limits locale main math "
@@ -28,16 +29,18 @@ def checked_name(name: str) -> str:
 
 
 def literal(text: str) -> str:
-    """A string literal that holds the text in UTF-8. Octal escapes end after three digits."""
-    plain = (
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
-        for byte in text.encode(errors="replace")
-    )
-    return f'"{"".join(plain)}"'
+    """Return a C string literal of the text in UTF-8."""
+    characters = []
+    for byte in text.encode(errors="replace"):
+        character = chr(byte)
+        is_plain = " " <= character <= "~" and character not in '"\\?'
+        # Octal escapes end after three digits, while hexadecimal ones run on.
+        characters.append(character if is_plain else f"\\{byte:03o}")
+    return f'"{"".join(characters)}"'
 
 
 def remark(text: object) -> str:
-    """Text that cannot end its comment, join lines, form a trigraph or turn the line around."""
+    """Escape text so that it cannot end its comment, join lines, form a trigraph or reorder."""
     printable = "".join(
         each if each.isprintable() and each != "\\" else f"<U+{ord(each):04X}>"
         for each in str(text)
@@ -46,25 +49,26 @@ def remark(text: object) -> str:
 
 
 def identifiers(names: Sequence[str]) -> list[str]:
-    """Distinct endings for constants, in capitals."""
+    """Return a distinct suffix in capitals for each name's C constant."""
     taken: dict[str, None] = {}
     for index, name in enumerate(names):
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-        words = re.findall(r"[A-Z0-9]+", re.sub(r"^-(?=\d)", "minus ", plain).upper()[:40])
-        ending = "_".join(words) or f"NO_{index}"
-        while ending in taken:
-            ending += f"_{index}"
-        taken[ending] = None
+        plain = re.sub(r"^-(?=\d)", "minus ", plain)
+        words = re.findall(r"[A-Z0-9]+", plain.upper()[:MAX_IDENTIFIER_LENGTH])
+        suffix = "_".join(words) or f"NO_{index}"
+        while suffix in taken:
+            suffix += f"_{index}"
+        taken[suffix] = None
     return list(taken)
 
 
 def number(value: int) -> str:
-    """The least int32 has no literal, as its digits alone do not fit."""
+    """Return a C integer. The minimum int32 has no literal, as its digits alone do not fit."""
     return "(-2147483647L - 1)" if value == -(2**31) else str(value)
 
 
 def listing(items: Iterable[str]) -> str:
-    """The body of an initialiser, in lines. No item is broken."""
+    """Return the body of an initialiser, wrapped at 100 columns between items."""
     text = " ".join(item.replace(" ", "\0") + "," for item in items)
     lines = re.findall(r"\S.{0,94}\S(?= |$)", text)
     return "\n".join("    " + line for line in lines).replace("\0", " ")

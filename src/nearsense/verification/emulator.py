@@ -20,8 +20,12 @@ RAM_BYTES = 2**23
 STACK_BYTES = 2**20
 STACK_TOP = RAM_START + RAM_BYTES
 RETURN_ADDRESS = 0x0800_0000
+PAGE_BYTES = 4096
+ALIGNMENT_BYTES = 8
+# Unused stack keeps this byte.
 PAINT = 0xA5
 TIME_LIMIT_S = 30
+WATCHDOG_PERIOD_S = 0.2
 
 
 class Crash(Exception):
@@ -29,66 +33,77 @@ class Crash(Exception):
 
 
 class Core:
-    """With `counts`, each call's instructions are counted, which is ten times slower."""
+    """An emulated core. With `counts`, it counts instructions, which is ten times slower."""
 
     def __init__(self, program: Program, counts: bool) -> None:
-        self.program, self.is_arm = program, program.cpu != "rv32imc"
+        self.program = program
+        self.is_arm = program.cpu != "rv32imc"
+        self.machine: Any  # Unicorn has no type information
         if self.is_arm:
             # In its M-class mode, the emulator lets an M0 run the instructions of an M4.
-            self.machine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+            self.machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
             is_m4 = program.cpu == "cortex-m4"
             self.machine.ctl_set_cpu_model(
                 arm.UC_CPU_ARM_CORTEX_M4 if is_m4 else arm.UC_CPU_ARM_CORTEX_M0
             )
-            self.pc, self.sp, self.link = arm.UC_ARM_REG_PC, arm.UC_ARM_REG_SP, arm.UC_ARM_REG_LR
+            self.pc = arm.UC_ARM_REG_PC
+            self.sp = arm.UC_ARM_REG_SP
+            self.link = arm.UC_ARM_REG_LR
             self.arguments = range(arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R3 + 1)
         else:
             self.machine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-            self.pc, self.sp = riscv.UC_RISCV_REG_PC, riscv.UC_RISCV_REG_SP
+            self.pc = riscv.UC_RISCV_REG_PC
+            self.sp = riscv.UC_RISCV_REG_SP
             self.link = riscv.UC_RISCV_REG_RA
             self.arguments = range(riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A3 + 1)
-        readable = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
-        self.machine.mem_map(FLASH_START, (len(program.flash) // 4096 + 1) * 4096, readable)
-        self.machine.mem_map(RETURN_ADDRESS, 4096, readable)
-        self.machine.mem_map(RAM_START, RAM_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
-        self.machine.mem_write(FLASH_START, program.flash)
-        self.machine.mem_write(RAM_START, program.data)
-        self.machine.mem_write(STACK_TOP - STACK_BYTES, bytes([PAINT]) * STACK_BYTES)
+        self._load_program()
         self.free = RAM_START + program.static_ram_bytes
-        self.instructions, self._lowest_sp = 0, STACK_TOP
+        self.instructions = 0
+        self._lowest_sp = STACK_TOP
         self._block_lengths: dict[tuple[int, int], int] = {}
         if counts:
             self.machine.hook_add(unicorn.UC_HOOK_BLOCK, self._count)
         self.deadline_s = math.inf
         Thread(target=_watch, args=(weakref.ref(self),), daemon=True).start()
 
+    def _load_program(self) -> None:
+        executable = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
+        flash_pages = len(self.program.flash) // PAGE_BYTES + 1
+        self.machine.mem_map(FLASH_START, flash_pages * PAGE_BYTES, executable)
+        self.machine.mem_map(RETURN_ADDRESS, PAGE_BYTES, executable)
+        self.machine.mem_map(RAM_START, RAM_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+        self.machine.mem_write(FLASH_START, self.program.flash)
+        self.machine.mem_write(RAM_START, self.program.data)
+        self.machine.mem_write(STACK_TOP - STACK_BYTES, bytes([PAINT]) * STACK_BYTES)
+
     def place(self, array: Array, address: int | None = None) -> int:
         """Copy an array into RAM, by default at a new address."""
         if address is None:
-            address = -(-self.free // 8) * 8
+            address = math.ceil(self.free / ALIGNMENT_BYTES) * ALIGNMENT_BYTES
             self.free = address + array.nbytes
         self.machine.mem_write(address, array.astype(array.dtype.newbyteorder("<")).tobytes())
         return address
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
-        """What is placed meanwhile may be overwritten afterwards."""
+        """Free, on exit, the RAM that is placed inside the block."""
         free = self.free
         yield
         self.free = free
 
     def read(self, address: int, shape: tuple[int, ...]) -> Array:
-        """An array of int32."""
+        """Read an array of int32."""
         content = self.machine.mem_read(address, 4 * int(np.prod(shape)))
         return np.frombuffer(content, "<i4").reshape(shape)
 
     def call(self, function: str, *arguments: int) -> int:
-        """Run a function, and give the int that it returns."""
+        """Run a function, and return its int result."""
         for register, value in zip(self.arguments, arguments, strict=False):
             self.machine.reg_write(register, value)
         self.machine.reg_write(self.sp, STACK_TOP)
         self.machine.reg_write(self.link, RETURN_ADDRESS | self.is_arm)
-        self.instructions, self.deadline_s = 0, time.monotonic() + TIME_LIMIT_S
+        self.instructions = 0
+        self.deadline_s = time.monotonic() + TIME_LIMIT_S
         try:
             self.machine.emu_start(self.program.symbols[function][0], RETURN_ADDRESS)
         except unicorn.UcError as error:
@@ -101,24 +116,27 @@ class Core:
 
     @property
     def stack_bytes(self) -> int:
-        """The most that any call has taken: as deep as it wrote, or moved the stack pointer."""
+        """The deepest that any call has written, or moved the stack pointer."""
         stack = self.machine.mem_read(STACK_TOP - STACK_BYTES, STACK_BYTES)
         return max(len(stack.lstrip(bytes([PAINT]))), STACK_TOP - self._lowest_sp)
 
-    def _count(self, _machine: Any, address: int, size: int, _data: Any) -> None:
+    def _count(self, _machine: object, address: int, size: int, _data: object) -> None:
         length = self._block_lengths.get((address, size))
         if length is None:
-            length = self._block_lengths[address, size] = self._length(address, size)
+            length = self._length(address, size)
+            self._block_lengths[address, size] = length
             self._lowest_sp = min(self._lowest_sp, self.machine.reg_read(self.sp))
         self.instructions += length
 
     def _length(self, address: int, size: int) -> int:
-        """An instruction's first half-word says whether it has a second."""
+        """Count a block's instructions. The first half-word of each says if it has a second."""
         halves = np.frombuffer(self.machine.mem_read(address, size), "<u2")
         is_long = (halves >> 11 >= 0b11101 if self.is_arm else halves & 3 == 3).tolist()
-        place = length = 0
-        while place < len(is_long):
-            place, length = place + 1 + is_long[place], length + 1
+        position = 0
+        length = 0
+        while position < len(is_long):
+            position += 2 if is_long[position] else 1
+            length += 1
         return length
 
 
@@ -128,4 +146,4 @@ def _watch(reference: weakref.ref[Core]) -> None:
         if time.monotonic() > core.deadline_s:
             core.machine.emu_stop()
         del core
-        time.sleep(0.2)
+        time.sleep(WATCHDOG_PERIOD_S)

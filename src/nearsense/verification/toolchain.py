@@ -17,7 +17,9 @@ CPUS = {
     "rv32imc": ("riscv32-freestanding-none", "generic_rv32+m+c"),
 }
 FLAGS = ("-Os", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections")
-FLASH_START, RAM_START = 0x1000_0000, 0x2000_0000
+FLASH_START = 0x1000_0000
+RAM_START = 0x2000_0000
+MAX_REASON_LENGTH = 300
 LINKER_SCRIPT = f"""SECTIONS {{
   .text {FLASH_START:#x} : {{ *(.text*) *(.rodata*) *(.srodata*) }}
   . = {RAM_START:#x};
@@ -58,7 +60,8 @@ def build(
     check_installed()
     target, core = CPUS[cpu]
     with tempfile.TemporaryDirectory() as scratch:
-        script, elf = Path(scratch, "link.ld"), Path(scratch, "program.elf")
+        script = Path(scratch, "link.ld")
+        elf = Path(scratch, "program.elf")
         script.write_text(f"ENTRY({kept[0]})\nEXTERN({' '.join(kept)})\n{LINKER_SCRIPT}")
         command = [sys.executable, "-m", "ziglang", "cc", "-target", target, f"-mcpu={core}"]
         command += [*FLAGS, *flags, "-g", "-Wl,--gc-sections", "-T", str(script), "-o", str(elf)]
@@ -67,7 +70,7 @@ def build(
         result = subprocess.run([*command, *paths], capture_output=True, text=True, cwd=scratch)
         if result.returncode:
             errors = [line for line in result.stderr.splitlines() if "error" in line]
-            reason = (errors or [result.stderr.strip()])[0][:300]
+            reason = (errors or [result.stderr.strip()])[0][:MAX_REASON_LENGTH]
             reason = reason.replace(str(sources[0].parent), "")
             raise InputError(f"{source}: does not build ({reason}). Export it again.")
         return _read_elf(elf.read_bytes(), cpu)
@@ -77,9 +80,8 @@ def _read_elf(content: bytes, cpu: str) -> Program:
     from elftools.elf.elffile import ELFFile
 
     sections = {section.name: section for section in ELFFile(io.BytesIO(content)).iter_sections()}
-    data, zeroed = (
-        sections[name].data() if name in sections else b"" for name in (".data", ".bss")
-    )
+    data = sections[".data"].data() if ".data" in sections else b""
+    zeroed = sections[".bss"].data() if ".bss" in sections else b""
     return Program(
         cpu=cpu,
         flash=sections[".text"].data(),

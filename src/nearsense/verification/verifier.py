@@ -10,7 +10,7 @@ import numpy as np
 
 from nearsense.arrays import Ints
 from nearsense.codegen.cost import DEFAULT_CPU
-from nearsense.codegen.export_folder import digest, is_generated, read_manifest
+from nearsense.codegen.export_folder import Manifest, digest, is_generated, read_manifest
 from nearsense.codegen.library import render, units_of
 from nearsense.codegen.vectors import input_rows, sweeping_rows
 from nearsense.model.model import IntegerModel
@@ -21,9 +21,13 @@ from nearsense.verification.toolchain import Program, build
 
 log = logging.getLogger("nearsense")
 
-# Slow models get fewer rows, down to the least here, to keep within these many instructions.
-ROWS, CHECKED_INSTRUCTIONS = (60, 600), 3e8
-COUNTED_ROWS, COUNTED_INSTRUCTIONS = (6, 600), 1e7
+# The minimum and maximum rows. Slow models get fewer, to keep within these many instructions.
+ROWS = (60, 600)
+CHECKED_INSTRUCTIONS = 3e8
+COUNTED_ROWS = (6, 600)
+COUNTED_INSTRUCTIONS = 1e7
+INSTRUCTIONS_PER_OPERATION = 4
+INSTRUCTIONS_PER_MATRIX_ENTRY = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +41,7 @@ class Verification:
     flash_bytes, ram_bytes : int
         Code and tables; and the deepest stack, with a stream's state.
     instructions : int
-        The most that one call took, on at least six rows. `calls` gives that for each function.
+        Of the longest call, over at least six rows. `calls` gives that for each function.
     edited : list of str
         Generated files that are no longer as they were exported.
     """
@@ -57,68 +61,80 @@ def verify(folder: str | os.PathLike[str], cpu: str = DEFAULT_CPU) -> Verificati
     """Build an exported folder for "cortex-m0plus", "cortex-m4" or "rv32imc", and run it."""
     folder = Path(folder).expanduser()
     manifest = read_manifest(folder)
-    name, opened = manifest.name, _read_model(folder / "model.json")
-    whole: IntegerModel | Switch = opened
+    name = manifest.name
+    first_model = _read_model(folder / "model.json")
+    whole: IntegerModel | Switch = first_model
     if manifest.margin is not None:
-        whole = Switch(opened, _read_model(folder / "model_high.json"), manifest.margin)
-    units = units_of(whole, name)
+        whole = Switch(first_model, _read_model(folder / "model_high.json"), manifest.margin)
     log.info("Building for %s", cpu)
     program = _build(folder, name, whole, cpu)
     from nearsense.verification.emulator import Core, Crash
 
-    counter, checks, calls = Core(program, counts=True), Checks(), dict[str, int]()
-    state_bytes, rows = 0, {}
+    counting_core = Core(program, counts=True)
+    checks = Checks()
+    calls: dict[str, int] = {}
+    rows: dict[str, Ints] = {}
+    state_bytes = 0
 
-    def probed(unit: str, width: str, scores: int) -> Core:
+    def probed_core(unit: str, width: str, scores: int) -> Core:
+        """Return a core to check with. A streaming model gets C that feeds it samples."""
         nonlocal state_bytes
-        if "push" not in opened.calls:
+        if "push" not in first_model.calls:
             return Core(program, counts=False)
-        own = _build(
-            folder, name, whole, cpu, render("probe.c", name=unit, width=width, scores=scores)
-        )
-        state_bytes = max(state_bytes, own.symbols["probe_state"][1])
-        return Core(own, counts=False)
+        probe = render("probe.c", name=unit, width=width, scores=scores)
+        probed_program = _build(folder, name, whole, cpu, probe)
+        _, size = probed_program.symbols["probe_state"]
+        state_bytes = max(state_bytes, size)
+        return Core(probed_program, counts=False)
 
     try:
-        for unit, model in units.items():
-            work = 4 * model.operations + 8 * (
-                model.projection.matrix.size if model.projection else 0
-            )
-            rows[unit] = input_rows(model, int(np.clip(CHECKED_INSTRUCTIONS / work, *ROWS)))
-            every = np.vstack([rows[unit], sweeping_rows(model), *_real_rows(folder, model)])
-            log.info("ChipConfig %s rows", f"{len(every):,}")
-            checks.model(
-                probed(unit, str(model.sample_width), len(model.classes)), unit, model, every
-            )
-            counted = rows[unit][: int(np.clip(COUNTED_INSTRUCTIONS / work, *COUNTED_ROWS))]
-            calls |= max_instructions(counter, unit, model, counted)
+        for unit, model in units_of(whole, name).items():
+            rows[unit] = input_rows(model, _row_count(model, CHECKED_INSTRUCTIONS, ROWS))
+            all_rows = np.vstack([rows[unit], sweeping_rows(model), *_real_rows(folder, model)])
+            log.info("Running %s rows", f"{len(all_rows):,}")
+            core = probed_core(unit, str(model.sample_width), len(model.classes))
+            checks.model(core, unit, model, all_rows)
+            counted_rows = rows[unit][: _row_count(model, COUNTED_INSTRUCTIONS, COUNTED_ROWS)]
+            calls |= max_instructions(counting_core, unit, model, counted_rows)
         if isinstance(whole, Switch):
-            width = (
-                f"{name}_is_high(&probe_state) ? {whole.high.sample_width} : {opened.sample_width}"
-            )
-            checks.switch(probed(name, width, 0), name, whole, *rows.values())
+            is_high = f"{name}_is_high(&probe_state)"
+            width = f"{is_high} ? {whole.high.sample_width} : {whole.low.sample_width}"
+            checks.switch(probed_core(name, width, 0), name, whole, *rows.values())
     except Crash as crash:
-        checks.rows, checks.mismatches = checks.rows + 1, checks.mismatches + 1
+        checks.rows += 1
+        checks.mismatches += 1
         checks.fault = f"{crash}."
-    # A compressive model's longest call has a state of its own on the stack.
-    state_bytes *= opened.projection is None
+    if first_model.projection is not None:
+        state_bytes = 0  # its longest call has a state on the stack, which is counted there
     return Verification(
         cpu=cpu,
         mismatches=checks.mismatches,
         rows=checks.rows,
         flash_bytes=program.flash_bytes,
-        ram_bytes=counter.stack_bytes + program.static_ram_bytes + state_bytes,
+        ram_bytes=counting_core.stack_bytes + program.static_ram_bytes + state_bytes,
         instructions=max(calls.values(), default=0),
         calls=calls,
         fault=checks.fault,
-        edited=[
-            path
-            for path, due in manifest.files.items()
-            if is_generated(path)
-            and (folder / path).is_file()
-            and digest((folder / path).read_bytes()) != due
-        ],
+        edited=_edited_files(folder, manifest),
     )
+
+
+def _row_count(model: IntegerModel, instructions: float, limits: tuple[int, int]) -> int:
+    """Return about how many rows take this many instructions, within the limits."""
+    per_row = INSTRUCTIONS_PER_OPERATION * model.operations
+    if model.projection:
+        per_row += INSTRUCTIONS_PER_MATRIX_ENTRY * model.projection.matrix.size
+    return int(np.clip(instructions / per_row, *limits))
+
+
+def _edited_files(folder: Path, manifest: Manifest) -> list[str]:
+    return [
+        path
+        for path, exported_hash in manifest.files.items()
+        if is_generated(path)
+        and (folder / path).is_file()
+        and digest((folder / path).read_bytes()) != exported_hash
+    ]
 
 
 def _read_model(path: Path) -> IntegerModel:
@@ -128,30 +144,38 @@ def _read_model(path: Path) -> IntegerModel:
 def _build(
     folder: Path, name: str, whole: IntegerModel | Switch, cpu: str, probe: str = ""
 ) -> Program:
-    units = units_of(whole, name)
-    kept = [
-        f"{unit}_{function}"
-        for unit, model in units.items()
-        for call in model.calls
-        for function in dict.fromkeys((call, call.replace("predict", "scores")))
-    ]
-    if isinstance(whole, Switch):
-        kept += [f"{name}_push", f"{name}_is_high"] if whole.low.framing else [f"{name}_try"]
+    functions = _public_functions(whole, name)
+    kept = [*functions, "probe_stream"] if probe else functions
     # The compiler stumbles on quotes and backslashes in a path, so it gets copies.
     with tempfile.TemporaryDirectory() as scratch:
-        for file in (f"{unit}.{suffix}" for unit in {name, *units} for suffix in "ch"):
-            Path(scratch, file).write_bytes((folder / "src" / file).read_bytes())
+        for unit in {name, *units_of(whole, name)}:
+            for file in (f"{unit}.c", f"{unit}.h"):
+                Path(scratch, file).write_bytes((folder / "src" / file).read_bytes())
         if probe:
             Path(scratch, "0probe.c").write_text(probe)
         sources = sorted(Path(scratch).glob("*.c"))
-        program = build(sources, kept + ["probe_stream"] * bool(probe), cpu, source=folder / "src")
-    if missing := set(kept) - {name for name, (address, _) in program.symbols.items() if address}:
+        program = build(sources, kept, cpu, source=folder / "src")
+    defined = {symbol for symbol, (address, _) in program.symbols.items() if address}
+    if missing := set(functions) - defined:
         raise damaged(folder / "src", f"it lacks {min(missing)}")
     return program
 
 
+def _public_functions(whole: IntegerModel | Switch, name: str) -> list[str]:
+    functions = []
+    for unit, model in units_of(whole, name).items():
+        for call in model.calls:
+            functions.append(f"{unit}_{call}")
+            if "predict" in call:
+                functions.append(f"{unit}_{call.replace('predict', 'scores')}")
+    if isinstance(whole, Switch):
+        functions += [f"{name}_push", f"{name}_is_high"] if whole.low.framing else [f"{name}_try"]
+    return functions
+
+
 def _real_rows(folder: Path, model: IntegerModel) -> list[Ints]:
-    if not (path := folder / "extras/vectors.csv").is_file():
+    path = folder / "extras/vectors.csv"
+    if not path.is_file():
         return []
     try:
         rows = np.loadtxt(path, np.int16, delimiter=",", ndmin=2)
