@@ -24,7 +24,8 @@ REAL = Path(os.environ.get("NEARSENSE_DATA", "absent"))
 
 
 def zipped(files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return buffer.getvalue()
@@ -116,7 +117,8 @@ def test_a_damaged_archive_is_named(put):
     ],
 )
 def test_the_format_samples(put, tmp_path, name, sample, copy, shape):
-    if not (source := REAL / f"{name}_format_sample" / sample).exists():
+    source = REAL / f"{name}_format_sample" / sample
+    if not source.exists():
         pytest.skip("needs the format sample under $NEARSENSE_DATA")
     put(f"{name}/{copy}", b"")
     shutil.copyfile(source, tmp_path / name / copy)

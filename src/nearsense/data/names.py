@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from unicodedata import normalize
@@ -13,12 +13,12 @@ UNIT = re.compile(r"\s*(?:\[([^\[\]]+)\]|(?<=[\s_])\(([^()]+)\))$")
 
 
 def folded(name: str) -> str:
-    """The form in which two spellings of one name are equal."""
+    """Return the form in which two spellings of one name are equal."""
     return re.sub(r"[\s_]+", "_", normalize("NFKC", name).strip().casefold())
 
 
 def unit_of(name: str) -> str | None:
-    """The `mg` of `acc_x[mg]` or `acc_x (mg)`."""
+    """Return the `mg` of `acc_x[mg]` or `acc_x (mg)`."""
     match = UNIT.search(name)
     return match and (match[1] or match[2]).strip()
 
@@ -28,12 +28,13 @@ def without_unit(name: str) -> str:
 
 
 def words(name: str) -> list[str]:
+    """Split a name into lower-case words, without its unit: `accX[mg]` gives `acc` and `x`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", without_unit(name))
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 
 def natural_order(path: PurePath) -> str:
-    """A sort key that puts 2 before 10."""
+    """Return a sort key that puts 2 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
 
@@ -60,17 +61,21 @@ class Columns:
                 self._by_folded.setdefault(spelling, []).append(name)
 
     def spelt(self, wanted: str) -> list[str]:
+        """Return the columns that `wanted` could name, ignoring case, spacing and a unit."""
         if wanted in self._exact:
             return [wanted]
-        bare = self._by_folded.get(folded(without_unit(wanted)), [])
-        return self._by_folded.get(folded(wanted), [name for name in bare if not unit_of(name)])
+        if matches := self._by_folded.get(folded(wanted)):
+            return matches
+        matches = self._by_folded.get(folded(without_unit(wanted)), [])
+        return [name for name in matches if not unit_of(name)]
 
     def places(self, channels: Sequence[str]) -> list[int]:
-        place = {name: index for index, name in enumerate(self.names)}
-        return [place[self.find(channel, "channel")] for channel in channels]
+        """Return the index of each channel's column."""
+        index_of = {name: index for index, name in enumerate(self.names)}
+        return [index_of[self.find(channel, "channel")] for channel in channels]
 
     def find(self, wanted: str, role: str) -> str:
-        """The one column that `wanted` names."""
+        """Return the one column that `wanted` names."""
         found = self.spelt(wanted)
         if len(found) > 1:
             raise InputError(
@@ -84,24 +89,33 @@ class Columns:
         return found[0]
 
     def matching(self, patterns: str | Iterable[str]) -> tuple[set[str], set[str]]:
-        """The columns that names or shell patterns select, and those named outright."""
+        """Return the columns that names or shell patterns select, and those named outright."""
         selected: set[str] = set()
         named: set[str] = set()
+        for pattern in self._split_lists(patterns):
+            found = self.spelt(pattern)
+            named.update(found)
+            if not found:
+                glob = folded(pattern)
+                found = [name for name in self.names if fnmatchcase(folded(name), glob)]
+            selected.update(found or [self.find(pattern, "column")])
+        return selected, named
+
+    def _split_lists(self, patterns: str | Iterable[str]) -> Iterator[str]:
         for item in [patterns] if isinstance(patterns, str) else patterns:
             # A name may itself hold a comma or a bracket, so names come before lists and patterns.
-            for pattern in [item] if self.spelt(item) else filter(str.strip, item.split(",")):
-                named.update(found := self.spelt(pattern))
-                glob = folded(pattern)
-                found = found or [name for name in self.names if fnmatchcase(folded(name), glob)]
-                selected.update(found or [self.find(pattern, "column")])
-        return selected, named
+            if self.spelt(item):
+                yield item
+            else:
+                yield from filter(str.strip, item.split(","))
 
     def chosen(
         self, keep: str | Sequence[str], ignore: str | Sequence[str]
     ) -> tuple[list[str], set[str]]:
-        """The columns that `channels` and `ignore` leave, and those named outright."""
+        """Return the columns that `channels` and `ignore` leave, and those named outright."""
         selected, named = self.matching(keep) if len(keep) else (self._exact, set())
-        selected = selected - self.matching(ignore)[0]
+        ignored, _ = self.matching(ignore)
+        selected = selected - ignored
         if not selected:
             raise InputError(f"{self.source}: `ignore` leaves no channel. Ignore fewer columns.")
         return [name for name in self.names if name in selected], named

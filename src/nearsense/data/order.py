@@ -4,12 +4,15 @@ import numpy as np
 
 from nearsense.arrays import Array, Ints
 
+SAMPLE_ROWS = 1000
+
 
 def indexed(values: Array) -> tuple[Array, Ints]:
-    """The distinct values in order, and each row's place among them, with no sort of all rows."""
-    distinct = np.unique(values[:: len(values) // 1000 + 1])
+    """Return what `np.unique` does with `return_inverse`, without sorting all rows."""
+    distinct = np.unique(values[:: len(values) // SAMPLE_ROWS + 1])
     index = np.searchsorted(distinct[:-1], values)
-    if len(missed := values[distinct[index] != values]):
+    missed = values[distinct[index] != values]
+    if len(missed):
         distinct = np.union1d(distinct, missed)
         index = np.searchsorted(distinct, values)
     return distinct, index.astype(np.int32)
@@ -21,6 +24,7 @@ def blocks(class_index: Ints, count: int) -> Ints:
 
 
 def rank_in_class(class_index: Ints) -> Ints:
+    """Return the number of earlier rows in each row's class."""
     sizes = np.bincount(class_index)
     order = np.argsort(class_index.astype(np.uint16), kind="stable")  # a radix sort
     rank = np.empty(len(order), np.int64)

@@ -22,28 +22,26 @@ SIZES: dict[Quantity, dict[str, float]] = {
 
 
 def size_of(unit: str | None) -> tuple[Quantity, float] | None:
-    """What a unit such as `mg` or `0.244 mg` measures, and its size in g or degrees a second."""
-    match = re.fullmatch(
-        r"(\d*\.?\d+(?:e-?\d+)?)?(.*?)(/lsb)?", folded(unit or "").replace("_", "")
-    )
+    """Return what a unit such as `0.244 mg` measures, and its size in g or degrees a second."""
+    text = folded(unit or "").replace("_", "")
+    match = re.fullmatch(r"(?P<factor>\d*\.?\d+(?:e-?\d+)?)?(?P<symbol>.*?)(/lsb)?", text)
+    if not match:
+        return None
+    factor = float(match["factor"] or 1)
     for quantity, sizes in SIZES.items():
-        if match and (size := sizes.get(match[2], 0) * float(match[1] or 1)):
+        if size := sizes.get(match["symbol"], 0) * factor:
             return quantity, size
     return None
 
 
 def with_units(dataset: Dataset, given: Units) -> Dataset:
     """Apply `PATTERN=UNIT` to the channels that match, and a bare unit to the rest without one."""
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    else:
-        items = [given] if isinstance(given, str) else given
-        pairs = [(item.rpartition("=")[0], item.rpartition("=")[2]) for item in items]
     units = dict(zip(dataset.channels, dataset.units, strict=True))
-    for pattern, unit in sorted(pairs, key=lambda pair: not pair[0]):
-        names = {name for name in units if units[name] is None}
+    for pattern, unit in _patterns_and_units(given):
         if pattern:
-            names = Columns(dataset.source, dataset.channels).matching(pattern)[0]
+            names, _ = Columns(dataset.source, dataset.channels).matching(pattern)
+        else:
+            names = {name for name in units if units[name] is None}
         for name in sorted(names):
             if size_of(units[name]) not in (None, size_of(unit)):
                 raise InputError(
@@ -52,3 +50,14 @@ def with_units(dataset: Dataset, given: Units) -> Dataset:
             units[name] = unit.strip()
     test = dataset.test and replace(dataset.test, units=tuple(units.values()))
     return replace(dataset, units=tuple(units.values()), test=test)
+
+
+def _patterns_and_units(given: Units) -> list[tuple[str, str]]:
+    """Return each pattern with its unit. Bare units have an empty pattern, and come last."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        items = [given] if isinstance(given, str) else given
+        parts = [item.rpartition("=") for item in items]
+        pairs = [(pattern, unit) for pattern, _, unit in parts]
+    return sorted(pairs, key=lambda pair: not pair[0])

@@ -22,8 +22,9 @@ class UnavailableError(InputError):
 def members(folder: str, url: str, ending: str) -> Iterator[tuple[str, bytes]]:
     """Yield the set's files whose paths end in the pattern `ending`, loose or in zip archives."""
     wanted = re.compile(rf"(?:^|/)(?:{ending})$")
-    root = os.environ.get("NEARSENSE_DATA")
-    local = sorted(Path(root).expanduser().joinpath(folder).rglob("*")) if root else []
+    local = []
+    if root := os.environ.get("NEARSENSE_DATA"):
+        local = sorted(Path(root).expanduser().joinpath(folder).rglob("*"))
     loose = [path for path in local if wanted.search(path.as_posix())]
     archives = [path for path in local if path.suffix == ".zip"]
     found = False

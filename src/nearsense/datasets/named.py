@@ -3,7 +3,7 @@
 import gzip
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -41,7 +41,12 @@ MHEALTH_ACTIVITIES = (
     "jogging running jumping"
 )
 PAMAP2_ACTIVITIES = {
-    **dict(enumerate(["lying", "sitting", "standing", "walking", "running", "cycling"], 1)),
+    1: "lying",
+    2: "sitting",
+    3: "standing",
+    4: "walking",
+    5: "running",
+    6: "cycling",
     7: "nordic_walking",
     12: "stairs_up",
     13: "stairs_down",
@@ -63,23 +68,24 @@ def digits() -> Dataset:
 
 
 def mnist() -> Dataset:
-    def idx(name: str, header_bytes: int) -> Array:
+    def read_idx(name: str, header_bytes: int) -> Array:
         _, content = next(members("mnist", f"{URLS['mnist']}/{name}", re.escape(name)))
         return np.frombuffer(gzip.decompress(content), np.uint8, offset=header_bytes)
 
     def part(stem: str, source: str) -> Dataset:
-        X = idx(f"{stem}-images-idx3-ubyte.gz", 16).reshape(-1, 28 * 28)
-        y = idx(f"{stem}-labels-idx1-ubyte.gz", 8).astype(np.int64)
+        X = read_idx(f"{stem}-images-idx3-ubyte.gz", header_bytes=16).reshape(-1, 28 * 28)
+        y = read_idx(f"{stem}-labels-idx1-ubyte.gz", header_bytes=8).astype(np.int64)
         return Dataset.from_arrays(X, y, channels=Shape(28, 28).channels, source=source)
 
     return replace(part("train", "mnist"), test=part("t10k", "mnist's test set"))
 
 
 def faces() -> Dataset:
-    """Scaled to 32 × 32, as in the compressive paper."""
+    """Load the AT&T faces, scaled to 32 × 32 as in the compressive paper."""
     files = members("att_faces", URLS["att_faces"], r"s\d+/\d+\.pgm")
-    images = {tuple(map(int, re.findall(r"\d+", path)[-2:])): content for path, content in files}
-    shape, order = Shape(32, 32), sorted(images)
+    images = {tuple(_path_numbers(path)[-2:]): content for path, content in files}
+    shape = Shape(32, 32)
+    order = sorted(images)
     X = np.array([pixels(io.BytesIO(images[key]), shape) for key in order])
     y = [f"s{person}" for person, _ in order]
     return Dataset.from_arrays(X, y, channels=shape.channels, source="faces")
@@ -98,13 +104,15 @@ def har() -> Dataset:
     def second_fields(name: str) -> list[str]:
         return [line.split()[1] for line in files[name].decode().splitlines() if line]
 
-    labels = _spelt(joined("y")[:, 0], dict(enumerate(second_fields("activity_labels.txt"), 1)))
+    labels = _class_names(
+        joined("y")[:, 0], dict(enumerate(second_fields("activity_labels.txt"), 1))
+    )
     channels: Channels = [(name, None) for name in second_fields("features.txt")]
-    return _named("har", joined("X"), labels, joined("subject")[:, 0], "subject", channels)
+    return _dataset("har", joined("X"), labels, joined("subject")[:, 0], "subject", channels)
 
 
 def har_signals() -> Dataset:
-    """The publisher's training subjects, with their half-overlapping windows joined again."""
+    """Load the publisher's training subjects, with their half-overlapping windows joined again."""
     stems = [f"{sensor}_{axis}" for sensor in ("total_acc", "body_gyro") for axis in "xyz"]
     ending = rf"({'|'.join(stems)}|y|subject)_train\.txt|activity_labels\.txt"
     files = {
@@ -113,15 +121,20 @@ def har_signals() -> Dataset:
     }
     halves = np.stack([_padded_numbers(files[stem]) for stem in stems], axis=2)
     halves = halves.reshape(len(halves), 2, -1, len(stems))
-    follows = np.append(False, np.all(halves[1:, 0, :, :3] == halves[:-1, 1, :, :3], axis=(1, 2)))
-    window, half = np.nonzero(np.column_stack([~follows, np.ones_like(follows)]))
+    # A window continues the one before if it starts with that one's second half.
+    repeats_half = np.all(halves[1:, 0, :, :3] == halves[:-1, 1, :, :3], axis=(1, 2))
+    follows = np.append(False, repeats_half)
+    is_new_half = np.column_stack([~follows, np.ones_like(follows)])
+    window, half = np.nonzero(is_new_half)
     rows = np.repeat(window, halves.shape[2])
-    codes, subjects = (_padded_numbers(files[stem])[rows, 0] for stem in ("y", "subject"))
-    labels = _spelt(codes, dict(enumerate(files["activity_labels.txt"].decode().split()[1::2], 1)))
+    codes = _padded_numbers(files["y"])[rows, 0]
+    subjects = _padded_numbers(files["subject"])[rows, 0]
+    activities = files["activity_labels.txt"].decode().split()[1::2]
+    labels = _class_names(codes, dict(enumerate(activities, 1)))
     channels = _axes("waist", acc="g", gyro="rad/s")
     X = halves[window, half].reshape(len(rows), -1)
-    dataset = _named("har-signals", X, labels, subjects, "subject", channels)
-    return _timed(dataset, 50, np.cumsum(~follows)[rows])
+    dataset = _dataset("har-signals", X, labels, subjects, "subject", channels)
+    return _with_timing(dataset, rate_hz=50, stretches=np.cumsum(~follows)[rows])
 
 
 def wrist() -> Dataset:
@@ -149,29 +162,28 @@ def pioneer() -> Dataset:
     ]
     # As in the paper, the clock, the battery and the on/off switches are left out.
     X = fields[:, [*range(4, 16), *range(23, 38)]].cast(pl.Float64).to_numpy()
-    dataset = _named(
-        "pioneer", X, fields[:, 1].to_numpy(), fields[:, 0].to_numpy(), "trial", channels
-    )
-    return _timed(dataset, 10, fields[:, 0].rle_id().to_numpy())
+    trials = fields[:, 0]
+    labels = fields[:, 1].to_numpy()
+    dataset = _dataset("pioneer", X, labels, trials.to_numpy(), "trial", channels)
+    return _with_timing(dataset, rate_hz=10, stretches=trials.rle_id().to_numpy())
 
 
 def dsads() -> Dataset:
     paths, contents = zip(*members("dsads", URLS["dsads"], r"a\d\d/p\d/s\d\d\.txt"), strict=True)
     segments = [content.strip() for content in contents]
-    codes = np.repeat(
-        [[int(number) for number in re.findall(r"\d+", path)[-3:-1]] for path in paths],
-        lengths := [segment.count(b"\n") + 1 for segment in segments],
-        axis=0,
-    )
+    lengths = [segment.count(b"\n") + 1 for segment in segments]
+    path_numbers = [_path_numbers(path)[-3:] for path in paths]
+    codes, subjects, _ = np.repeat(path_numbers, lengths, axis=0).T
     channels = [
         channel
         for place in ("torso", "right_arm", "left_arm", "right_leg", "left_leg")
         for channel in _axes(place, acc="m/s^2", gyro="rad/s", mag=None)
     ]
-    labels = _spelt(codes[:, 0], dict(enumerate(DSADS_ACTIVITIES.split(), 1)))
+    labels = _class_names(codes, dict(enumerate(DSADS_ACTIVITIES.split(), 1)))
     X = _numbers(b"\n".join(segments), ",")
     segment = np.repeat(np.arange(len(segments)), lengths)
-    return _timed(_named("dsads", X, labels, codes[:, 1], "subject", channels), 25, segment)
+    dataset = _dataset("dsads", X, labels, subjects, "subject", channels)
+    return _with_timing(dataset, rate_hz=25, stretches=segment)
 
 
 def mhealth() -> Dataset:
@@ -181,14 +193,14 @@ def mhealth() -> Dataset:
     imu = {"acc": "m/s^2", "gyro": "deg/s", "mag": None}
     channels: Channels = [
         *_axes("chest", acc="m/s^2"),
-        *[("ecg_1", "mV"), ("ecg_2", "mV")],
+        ("ecg_1", "mV"),
+        ("ecg_2", "mV"),
         *_axes("ankle", **imu),
         *_axes("arm", **imu),
     ]
-    labels = _spelt(fields[:, 23], dict(enumerate(MHEALTH_ACTIVITIES.split(), 1)))
-    return _timed(
-        _named("mhealth", fields[:, :23], labels, subjects, "subject", channels), 50, stretches
-    )
+    labels = _class_names(fields[:, 23], dict(enumerate(MHEALTH_ACTIVITIES.split(), 1)))
+    dataset = _dataset("mhealth", fields[:, :23], labels, subjects, "subject", channels)
+    return _with_timing(dataset, rate_hz=50, stretches=stretches)
 
 
 def pamap2() -> Dataset:
@@ -201,36 +213,40 @@ def pamap2() -> Dataset:
         channels += _axes(place, acc16g="m/s^2", acc6g="m/s^2", gyro="rad/s", mag="uT")
     # Each unit's last four fields are an orientation that the publisher calls invalid.
     valid = [2, *(start + offset for start in (3, 20, 37) for offset in range(13))]
-    labels = _spelt(fields[:, 1], PAMAP2_ACTIVITIES)
-    return _timed(
-        _named("pamap2", fields[:, valid], labels, subjects, "subject", channels), 100, stretches
-    )
+    labels = _class_names(fields[:, 1], PAMAP2_ACTIVITIES)
+    dataset = _dataset("pamap2", fields[:, valid], labels, subjects, "subject", channels)
+    return _with_timing(dataset, rate_hz=100, stretches=stretches)
 
 
 def _subject_logs(
     folder: str, ending: str, separator: str, label_field: int
 ) -> tuple[Floats, Array, Array]:
-    """Join one log a subject, less the rows between activities, whose label is 0.
+    """Join one log a subject, without the rows between activities, whose label is 0.
 
-    Also gives each row's subject, and a number that rises after each part left out.
+    Also returns each row's subject, and a number that rises after each part left out.
     """
     files = list(members(folder, URLS[folder], ending))
     tables = [_numbers(content, separator) for _, content in files]
-    numbers = [int(re.findall(r"\d+", path)[-1]) for path, _ in files]
-    fields, subjects = np.concatenate(tables), np.repeat(numbers, list(map(len, tables)))
+    subject_of_file = [_path_numbers(path)[-1] for path, _ in files]
+    fields = np.concatenate(tables)
+    subjects = np.repeat(subject_of_file, [len(table) for table in tables])
     is_kept = fields[:, label_field] > 0
     stretches = np.cumsum(~is_kept | (np.diff(subjects, prepend=0) != 0))
     return fields[is_kept], subjects[is_kept], stretches[is_kept]
 
 
-def _timed(dataset: Dataset, rate_hz: float, stretches: Array) -> Dataset:
+def _with_timing(dataset: Dataset, rate_hz: float, stretches: Array) -> Dataset:
     return replace(
         dataset, timing=Timing(ticks=np.arange(len(dataset)) + stretches, rate_hz=rate_hz)
     )
 
 
+def _path_numbers(path: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", path)]
+
+
 def _padded_numbers(content: bytes) -> Floats:
-    """A positive number is padded with one more space than a negative one."""
+    """Read aligned numbers, of which a positive one has one more space than a negative one."""
     return _numbers(content.replace(b"  ", b" ").replace(b"\n ", b"\n").lstrip(), " ")
 
 
@@ -244,15 +260,15 @@ def _axes(place: str, **units: str | None) -> Channels:
     return [(f"{place}_{sensor}_{axis}", unit) for sensor, unit in units.items() for axis in "xyz"]
 
 
-def _spelt(codes: Array, names: dict[int, str]) -> Array:
+def _class_names(codes: Array, names: dict[int, str]) -> Array:
     distinct, index = np.unique(codes, return_inverse=True)
     return np.array([names[int(code)] for code in distinct])[index]
 
 
-def _named(
+def _dataset(
     name: str, X: Floats, y: Array, groups: Array, group_column: str, channels: Channels
 ) -> Dataset:
-    names: Sequence[str] = [name for name, _ in channels]
+    names = [channel for channel, _ in channels]
     dataset = Dataset.from_arrays(X, y, groups, channels=names, source=name)
     return replace(dataset, units=tuple(unit for _, unit in channels), group_column=group_column)
 

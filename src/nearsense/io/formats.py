@@ -5,18 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nearsense.arrays import Array
 from nearsense.data.limits import check_archive, check_bytes, check_columns
 from nearsense.data.names import folded
 from nearsense.errors import InputError, listed
 from nearsense.io.table import Table
-from nearsense.io.text import parse_table, read_table, read_text
+from nearsense.io.text import MAX_REASON_LENGTH, parse_table, read_table, read_text
 
 RATE_NAMES = ("fs", "rate", "rate_hz", "sample_rate", "samplerate", "sampling_rate")
+# A sheet this many times shorter than the longest holds notes.
+NOTES_SHEET_RATIO = 10
+# A MATLAB array up to this size holds settings, and is left out with no note.
+MAX_SETTINGS_SIZE = 20
 
 
 def read_file(path: Path) -> Table:
@@ -27,12 +31,12 @@ def read_file(path: Path) -> Table:
         return replace(reader(path), source=str(path))
     except InputError, MemoryError:
         raise
-    except Exception as error:  # each library has errors of its own for a damaged file
-        reason = (str(error).splitlines() or [type(error).__name__])[0][:200]
+    except Exception as error:  # each library has different errors for a damaged file
+        reason = (str(error).splitlines() or [type(error).__name__])[0][:MAX_REASON_LENGTH]
         raise InputError(f"{path}: cannot be read ({reason}). Save it again, or as CSV.") from None
 
 
-def _need(module: str, extra: str, path: Path) -> None:
+def _require_extra(module: str, extra: str, path: Path) -> None:
     if not find_spec(module):
         raise InputError(
             f'{path}: reading this needs the {extra} extra: pip install ".[{extra}]" in the '
@@ -42,13 +46,14 @@ def _need(module: str, extra: str, path: Path) -> None:
 
 def _parquet(path: Path) -> Table:
     frame = pl.scan_parquet(path, glob=False)
-    check_bytes(path, 8 * len(frame.collect_schema()) * frame.select(pl.len()).collect().item())
+    rows = frame.select(pl.len()).collect().item()
+    check_bytes(path, 8 * len(frame.collect_schema()) * rows)
     return Table.from_frame(frame)
 
 
 def _excel(path: Path) -> Table:
-    """The one sheet that holds data, by way of text, so that titles above a header are found."""
-    _need("fastexcel", "excel", path)
+    """Read the one sheet that holds data, as text, so that titles above a header are found."""
+    _require_extra("fastexcel", "excel", path)
     import fastexcel
 
     if path.suffix.lower() != ".xls":
@@ -58,8 +63,9 @@ def _excel(path: Path) -> Table:
         name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
         for name in book.sheet_names
     }
-    most = max(map(len, sheets.values()))
-    if len(full := [name for name, sheet in sheets.items() if len(sheet) * 10 > most]) != 1:
+    max_rows = max(map(len, sheets.values()))
+    full = [name for name, sheet in sheets.items() if len(sheet) * NOTES_SHEET_RATIO > max_rows]
+    if len(full) != 1:
         raise InputError(
             f"{path}: has data in {len(full)} sheets ({listed(full)}). Save one sheet a file."
         )
@@ -70,11 +76,11 @@ def _edge_impulse(path: Path) -> Table:
     document = json.loads(read_text(path))
     try:
         payload = document["payload"]
-        sensors, interval_ms = payload["sensors"], float(payload["interval_ms"])
-        names = [
-            sensor["name"] + (f"[{unit}]" if (unit := sensor.get("units", "N/A")) != "N/A" else "")
-            for sensor in sensors
-        ]
+        interval_ms = float(payload["interval_ms"])
+        names = []
+        for sensor in payload["sensors"]:
+            unit = sensor.get("units", "N/A")
+            names.append(sensor["name"] + ("" if unit == "N/A" else f"[{unit}]"))
         values = np.array(payload["values"], float).reshape(-1, len(names))
     except LookupError, TypeError, AttributeError:
         raise InputError(
@@ -86,30 +92,40 @@ def _edge_impulse(path: Path) -> Table:
 
 
 def _matlab(path: Path) -> Table:
-    """Each variable with one entry, or one row or column, for each sample gives columns."""
-    _need("pymatreader", "mat", path)
+    """Read the variables that have one entry, row or column for each sample."""
+    _require_extra("pymatreader", "mat", path)
     from pymatreader import read_mat
 
     check_bytes(path, _unpacked_bytes(path))
     arrays = {name: np.asarray(value) for name, value in _variables(read_mat(path))}
-    vectors = [len(array) for array in arrays.values() if array.ndim == 1]
-    rows = max(vectors or [max(array.shape, default=0) for array in arrays.values()])
-    columns: dict[str, Any] = {}
+    vector_lengths = [len(array) for array in arrays.values() if array.ndim == 1]
+    rows = max(vector_lengths or [max(array.shape, default=0) for array in arrays.values()])
+    columns: dict[str, Array | list[object]] = {}
     for name, array in arrays.items():
         if array.shape == (rows,):
             columns[name] = array.tolist() if array.dtype.kind in "UO" else array
         elif array.ndim == 2 and rows in array.shape:
             matrix = array.T if len(array) == rows else array
             check_columns(path, len(matrix))
-            endings = "xyz" if len(matrix) == 3 and name != "X" else range(len(matrix))
-            prefix = "x" if name == "X" else f"{name}_"
-            columns |= {f"{prefix}{end}": row for end, row in zip(endings, matrix, strict=True)}
+            columns.update(zip(_column_names(name, len(matrix)), matrix, strict=True))
     if not columns:
         raise InputError(f"{path}: has no arrays of samples, only {listed(arrays)}. Save X and y.")
-    rates = (float(a) for name, a in arrays.items() if folded(name) in RATE_NAMES and not a.ndim)
-    others = [name for name, array in arrays.items() if array.size > 20 and rows not in array.shape]
-    notes = (f"Left out {listed(others)}, which lack {rows:,} samples.",) * bool(others)
+    scalars = {name: array for name, array in arrays.items() if not array.ndim}
+    rates = (float(value) for name, value in scalars.items() if folded(name) in RATE_NAMES)
+    left_out = [
+        name
+        for name, array in arrays.items()
+        if array.size > MAX_SETTINGS_SIZE and rows not in array.shape
+    ]
+    notes = (f"Left out {listed(left_out)}, which lack {rows:,} samples.",) if left_out else ()
     return replace(Table.from_frame(pl.DataFrame(columns)), rate_hz=next(rates, None), notes=notes)
+
+
+def _column_names(matrix_name: str, count: int) -> list[str]:
+    if matrix_name == "X":
+        return [f"x{index}" for index in range(count)]
+    suffixes = "xyz" if count == 3 else range(count)
+    return [f"{matrix_name}_{suffix}" for suffix in suffixes]
 
 
 def _unpacked_bytes(path: Path) -> int:
@@ -124,12 +140,14 @@ def _unpacked_bytes(path: Path) -> int:
     return sum(sizes)
 
 
-def _variables(struct: dict[str, Any]) -> list[tuple[str, Any]]:
-    """The fields of structs too. With several structs, each field takes its struct's name."""
-    found, structs = [], sum(isinstance(value, dict) for value in struct.values())
+def _variables(struct: dict[str, object]) -> list[tuple[str, object]]:
+    """Flatten the variables. With several structs, each field takes its struct's name."""
+    struct_count = sum(isinstance(value, dict) for value in struct.values())
+    found = []
     for name, value in struct.items():
         if isinstance(value, dict):
-            found += [(f"{name}_" * (structs > 1) + key, own) for key, own in _variables(value)]
+            prefix = f"{name}_" if struct_count > 1 else ""
+            found += [(prefix + key, field) for key, field in _variables(value)]
         elif not name.startswith("__"):
             found.append((name, value))
     return found

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Self
 
@@ -32,6 +33,8 @@ SUFFIXES = (
 )
 COLOURS = ("red", "green", "blue")
 DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
+# EXIF orientations from this one on swap the width and the height.
+FIRST_ROTATED_ORIENTATION = 5
 
 
 @dataclass(frozen=True)
@@ -42,31 +45,33 @@ class Shape:
 
     @classmethod
     def named_by(cls, channels: Sequence[str]) -> Self | None:
-        """The shape whose last pixel is the last channel, if that is a pixel."""
+        """Return the shape whose last pixel is the last channel, if that is a pixel."""
         match = re.fullmatch(r"pixel_(\d+)_(\d+)(_blue)?", channels[-1])
         return match and cls(int(match[2]) + 1, int(match[1]) + 1, bool(match[3]))
 
     @property
     def channels(self) -> list[str]:
         endings = [f"_{colour}" for colour in COLOURS] if self.is_colour else [""]
-        rows, columns = range(self.height), range(self.width)
         return [
-            f"pixel_{row}_{column}{end}" for row in rows for column in columns for end in endings
+            f"pixel_{row}_{column}{ending}"
+            for row, column, ending in product(range(self.height), range(self.width), endings)
         ]
 
 
 def parse_size(size: str | Sequence[int]) -> tuple[int, int]:
     text = size if isinstance(size, str) else "x".join(map(str, size))
-    if not (match := re.fullmatch(r"\s*([1-9]\d*)\s*(?:[x×,]\s*([1-9]\d*))?\s*", text.lower())):
+    match = re.fullmatch(r"\s*([1-9]\d*)\s*(?:[x×,]\s*([1-9]\d*))?\s*", text.lower())
+    if not match:
         raise InputError(f"{text!r} is not an image size. Give width and height, such as 32x32.")
     return int(match[1]), int(match[2] or match[1])
 
 
 def image_files(path: Path) -> list[Path]:
-    """The images at or under a path, in the order a file manager shows: 2 before 10."""
+    """Return the images at or under a path, in the order a file manager shows: 2 before 10."""
+    files = [path] if path.is_file() else [*path.glob("*"), *path.glob("*/**/*")]
     found = [
         file
-        for file in ([path] if path.is_file() else (*path.glob("*"), *path.glob("*/**/*")))
+        for file in files
         if file.suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
     ]
@@ -96,15 +101,15 @@ def read_images(
             f"{source}: holds no logs or images. Give a table, or a folder with one folder of "
             "logs or images for each class."
         )
-    forms = [_form(file) for file in files]
-    sizes, is_colour = [form[0] for form in forms], [form[1] for form in forms]
-    shape = like or Shape(*(size or sizes[0]), all(is_colour))
-    others = [index for index, own in enumerate(sizes) if own != (shape.width, shape.height)]
+    sizes, is_colour = zip(*map(_size_and_colour, files), strict=True)
+    width, height = size or sizes[0]
+    shape = like or Shape(width, height, all(is_colour))
+    others = [index for index, found in enumerate(sizes) if found != (shape.width, shape.height)]
     if others and not (size or like):
+        other_width, other_height = sizes[others[0]]
         raise InputError(
-            "{}: is {}x{}, but {} is {}x{}. Give one size, as in `resize='32x32'`.".format(
-                files[others[0]], *sizes[others[0]], files[0], *sizes[0]
-            )
+            f"{files[others[0]]}: is {other_width}x{other_height}, but {files[0]} is "
+            f"{width}x{height}. Give one size, as in `resize='32x32'`."
         )
     columns = shape.width * shape.height * (3 if shape.is_colour else 1)
     if columns > MAX_COLUMNS:
@@ -131,20 +136,25 @@ def pixels(file: Path | IO[bytes], shape: Shape) -> Array:
             raise _unreadable(file, error) from None
     if image.has_transparency_data:  # as a viewer shows it
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    mode = "RGB" if shape.is_colour else "F" if image.mode in DEEP_GREY_MODES else "L"
+    grey_mode = "F" if image.mode in DEEP_GREY_MODES else "L"
+    mode = "RGB" if shape.is_colour else grey_mode
     # Averaging over areas is what larger pixels would do.
     resized = image.convert(mode).resize((shape.width, shape.height), Image.Resampling.BOX)
     return np.asarray(resized, np.float32).ravel()
 
 
-def _form(file: Path) -> tuple[tuple[int, int], bool]:
-    """The size as shown, and whether it is in colour."""
+def _size_and_colour(file: Path) -> tuple[tuple[int, int], bool]:
+    """Return an image's size as a viewer shows it, and whether it is in colour."""
     from PIL import ExifTags
 
     with _opened(file) as image:
-        is_turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        # Reading a PNG's EXIF would decode the whole image.
+        orientation = (
+            1 if image.format == "PNG" else image.getexif().get(ExifTags.Base.Orientation, 1)
+        )
+        is_rotated = orientation >= FIRST_ROTATED_ORIENTATION
         is_colour = image.mode not in ("1", "L", "LA", *DEEP_GREY_MODES)
-        return (image.size[::-1] if is_turned else image.size), is_colour
+        return (image.size[::-1] if is_rotated else image.size), is_colour
 
 
 def _opened(file: Path | IO[bytes]) -> Image:

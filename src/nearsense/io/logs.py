@@ -22,6 +22,7 @@ SUBJECT = re.compile(
     re.IGNORECASE,
 )
 MAX_EMPTY_BYTES = 1000
+MAX_NOTES = 5
 SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
 DATE = r"\d{4}[-._]?\d\d[-._]?\d\d([T_ -]\d[\d:_-]*)?"
 TAKE_WORDS = r"log|rec|recording|take|trial|rep|sample|data|file|part|session|day|batch"
@@ -29,7 +30,7 @@ NO_CLASS = re.compile(
     rf"({TAKE_WORDS})([ _-]*(\d+|[a-z]))?|{DATE}|{SUBJECT.pattern}", re.IGNORECASE
 )
 # Where a path has two parts that could be the class, one with such a word is.
-USUAL_CLASSES = re.compile(
+COMMON_CLASSES = re.compile(
     r"(?<![a-z])(walk|run|jog|sit|stand|ly|lay|idle|still|rest|stationar|cycl|stair|fall|jump|wav|shak"
     r"|nod|tap|swipe|circle|normal|fault|background|none|other)(e|s|y|.?ing)?(?![a-z])",
     re.IGNORECASE,
@@ -48,29 +49,35 @@ def read_logs(folder: Path, files: Sequence[Path]) -> Table:
             if file.stat().st_size > MAX_EMPTY_BYTES or len(empty) == len(files) - 1:
                 raise
             empty.append(file.relative_to(folder))
-    table = joined(str(folder), [*tables.values()], [*tables], _edge_impulse_labels(folder))
-    notes = [f"Skipped logs with no rows: {listed(empty)}."] * bool(empty)
-    return replace(table, notes=(*table.notes, *notes))
+    table = joined(str(folder), list(tables.values()), list(tables), _edge_impulse_labels(folder))
+    if empty:
+        return replace(table, notes=(*table.notes, f"Skipped logs with no rows: {listed(empty)}."))
+    return table
 
 
 def joined(
     source: str, tables: Sequence[Table], paths: Sequence[PurePath], labels: dict[str, str]
 ) -> Table:
-    """Add what the paths say: `file`, `folder`, `name` and, where clear, `label` and `subject`."""
-    first, index = tables[0], np.repeat(np.arange(len(tables)), [len(t.lines) for t in tables])
+    """Join tables, and add from their paths `file`, `folder`, `name`, `label` and `subject`."""
+    first = tables[0]
+    file_of_row = np.repeat(np.arange(len(tables)), [len(table.lines) for table in tables])
     added = _from_paths(source, paths, labels, first.names)
     added = {name: values for name, values in added.items() if not first.columns.spelt(name)}
 
     frames = [_aligned(table, first) for table in tables]
     cells = pl.concat(frames, how="vertical_relaxed").with_columns(
-        pl.Series(str(place), values).gather(index)
-        for place, values in enumerate(added.values(), len(first.names))
+        pl.Series(str(index), values).gather(file_of_row)
+        for index, values in enumerate(added.values(), len(first.names))
     )
-    if len(rates := {table.rate_hz for table in tables}) > 1:
+    rates = {table.rate_hz for table in tables}
+    if len(rates) > 1:
         raise InputError(f"{source}: its files have rates of {listed(rates)} Hz. Keep one rate.")
     notes = [f"{path}: {note}" for path, t in zip(paths, tables, strict=True) for note in t.notes]
-    if len(notes) > 5:
-        notes[4:] = [f"There are {len(notes) - 4:,} more notes on skipped lines in its files."]
+    if len(notes) > MAX_NOTES:
+        shown = MAX_NOTES - 1
+        notes[shown:] = [
+            f"There are {len(notes) - shown:,} more notes on skipped lines in its files."
+        ]
     return replace(
         first,
         source=source,
@@ -78,7 +85,7 @@ def joined(
         cells=cells,
         lines=np.concatenate([table.lines for table in tables]),
         files=[table.source for table in tables],
-        file_of_row=index,
+        file_of_row=file_of_row,
         added=tuple(added),
         ends_abruptly=False,
         notes=tuple(notes),
@@ -88,8 +95,9 @@ def joined(
 def _from_paths(
     source: str, paths: Sequence[PurePath], labels: dict[str, str], columns: Sequence[str]
 ) -> dict[str, list[str]]:
-    """A value for each file. The files' own `columns` may already have the label or the group."""
-    parts, crossing = _parts(paths), None
+    """Return new columns, with a value for each file. `columns` may have the label or group."""
+    parts = _path_parts(paths)
+    crossing = None
     added = {"file": [path.as_posix() for path in paths], **parts}
     if not roles.named_like(roles.LABEL_NAMES, columns):
         part, crossing = _class_part(parts)
@@ -97,17 +105,18 @@ def _from_paths(
             added["label"] = parts.get(part, [PurePath(source).name] * len(paths))
     if all(path.name in labels for path in paths):
         added["label"] = [labels[path.name] for path in paths]
-    subjects = [SUBJECT.search(path.as_posix()) for path in paths]
     if not roles.named_like(roles.GROUP_NAMES, columns):
-        if all(subjects) and not all(map(SUBJECT.fullmatch, added.get("label", [""]))):
-            added["subject"] = [f"{m[1].lower()}{int(m[2])}" for m in filter(None, subjects)]
+        subjects = [SUBJECT.search(path.as_posix()) for path in paths]
+        are_labels_subjects = "label" in added and all(map(SUBJECT.fullmatch, added["label"]))
+        if all(subjects) and not are_labels_subjects:
+            added["subject"] = [f"{match[1].lower()}{int(match[2])}" for match in subjects if match]
         elif crossing:
             added["subject"] = parts[crossing]
     return added
 
 
 def _aligned(table: Table, first: Table) -> pl.DataFrame:
-    """A file's columns in the order of the first file's."""
+    """Return a file's columns in the order of the first file's."""
     columns = table.columns
     found = [columns.spelt(name) for name in first.names]
     is_alike = all(
@@ -120,47 +129,57 @@ def _aligned(table: Table, first: Table) -> pl.DataFrame:
             f"{listed(first.names)}. Give all logs the same columns, and move other files out."
         )
     keys = [str(table.names.index(names[0])) for names in found]
-    return table.cells.select(pl.col(key).alias(str(place)) for place, key in enumerate(keys))
+    return table.cells.select(pl.col(key).alias(str(index)) for index, key in enumerate(keys))
 
 
-def _parts(paths: Sequence[PurePath]) -> dict[str, list[str]]:
-    """What every path has: its folders, and its name or the two ends of that."""
+def _path_parts(paths: Sequence[PurePath]) -> dict[str, list[str]]:
+    """Return the parts that every path has: its folders, and its name or the two ends of that."""
     folders = [[part for part in path.parts[:-1] if part.lower() not in SPLITS] for path in paths]
-    parts = {
-        "folder" + str(depth + 1) * bool(depth): list(level)
-        for depth, level in enumerate(zip(*folders, strict=False))
-    }
-    names = parts["name"] = [_bare_name(path) for path in paths]
+    parts = {}
+    for depth, level in enumerate(zip(*folders, strict=False), 1):
+        parts["folder" if depth == 1 else f"folder{depth}"] = list(level)
+    names = [_bare_name(path) for path in paths]
     words = [re.split(r"[ _-]+", name) for name in names]
-    if len(set(names)) == len(names) and min(map(len, words)) > 1:
-        ends = {"name_start": [each[0] for each in words], "name_end": [each[-1] for each in words]}
-        if _are_crossed(*ends.values()):
-            parts = {key: own for key, own in parts.items() if key != "name"} | ends
-    return {key: own for key, own in parts.items() if all(own)}
+    starts = [name_words[0] for name_words in words]
+    ends = [name_words[-1] for name_words in words]
+    are_distinct = len(set(names)) == len(names)
+    if are_distinct and min(map(len, words)) > 1 and _are_crossed(starts, ends):
+        parts["name_start"] = starts
+        parts["name_end"] = ends
+    else:
+        parts["name"] = names
+    return {key: values for key, values in parts.items() if all(values)}
 
 
 def _bare_name(path: PurePath) -> str:
-    """The `walk` of `walk.3.csv`, `walk_03.csv`, `2_walk.csv` or `s1_walk_trial2.csv`."""
-    stem = SUBJECT.sub("", re.sub(DATE, "", path.name).lstrip("._").split(".")[0]).strip(" _-")
+    """Return the `walk` of `walk.3.csv`, `walk_03.csv`, `2_walk.csv` or `s1_walk_trial2.csv`."""
+    undated = re.sub(DATE, "", path.name)
+    stem = undated.lstrip("._").split(".")[0]
+    stem = SUBJECT.sub("", stem).strip(" _-")
     take = rf"^\d+[ _-]+|([ _-]+({TAKE_WORDS}))?[ _-]*\(?\d+\)?$"
     return re.sub(take, "", stem, flags=re.IGNORECASE).strip(" _-")
 
 
 def _are_crossed(one: list[str], other: list[str]) -> bool:
+    """Whether neither part determines the other, as with classes and subjects."""
     return len(set(zip(one, other, strict=True))) > max(len(set(one)), len(set(other)))
 
 
 def _class_part(parts: dict[str, list[str]]) -> tuple[str | None, str | None]:
-    """The part that is the class, and any that cuts across it.
+    """Return the part that is the class, and any that cuts across it.
 
-    The first is None if two could be, and empty if all files are of the folder's own class.
+    The first is None if two could be, and empty if the top folder names the class of all files.
     """
-    varying = [key for key, own in parts.items() if len(set(own)) > 1]
+    varying = [key for key, values in parts.items() if len(set(values)) > 1]
     likely = [key for key in varying if not all(map(NO_CLASS.fullmatch, parts[key]))]
-    usual = [key for key in likely if any(map(USUAL_CLASSES.search, parts[key]))]
-    if not (options := usual or likely or [key for key in varying if key.startswith("folder")]):
-        is_named = "name" in parts and not NO_CLASS.fullmatch(parts["name"][0])
-        return "folder" if "folder" in parts else "name" * is_named, None
+    familiar = [key for key in likely if any(map(COMMON_CLASSES.search, parts[key]))]
+    options = familiar or likely or [key for key in varying if key.startswith("folder")]
+    if not options:
+        if "folder" in parts:
+            return "folder", None
+        if "name" in parts and not NO_CLASS.fullmatch(parts["name"][0]):
+            return "name", None
+        return "", None
     crossing = [key for key in varying if _are_crossed(parts[options[0]], parts[key])]
     if set(crossing) & set(options):
         return None, None
@@ -168,7 +187,7 @@ def _class_part(parts: dict[str, list[str]]) -> tuple[str | None, str | None]:
 
 
 def _edge_impulse_labels(folder: Path) -> dict[str, str]:
-    """An export lists labels that were changed after upload, and so differ from the file's name."""
+    """Return the labels that an export lists by file name. They may have changed since upload."""
     labels = {}
     for path in sorted(folder.rglob("info.labels")):
         try:

@@ -10,7 +10,7 @@ from nearsense.io.npz import read_npy
 
 
 def read_matrix(path: Path, channels: Sequence[str] = ()) -> Array:
-    """Columns are in order, unless a header names the `channels`."""
+    """Read a matrix. Its columns stay in order, unless a header names the `channels`."""
     check_bytes(path, path.stat().st_size)
     if path.suffix.lower() == ".npy":
         return read_npy(path)

@@ -15,15 +15,12 @@ KEYS = ("X", "y", "groups", "channels")
 
 
 def read_npz(path: Path, required: tuple[str, ...]) -> dict[str, Array]:
-    """The arrays `X`, `y`, `groups` and `channels` that the file holds, in any letter case."""
+    """Read those of `X`, `y`, `groups` and `channels` that the file holds, in any letter case."""
     try:
         check_archive(path)
         with np.load(path, allow_pickle=False) as stored:
             names = stored.files
-            spelt = {name.casefold(): name for name in names} | {name: name for name in names}
-            found = {key: spelt.get(key, spelt.get(key.casefold())) for key in KEYS}
-            found["groups"] = found["groups"] or next(iter(named_like(GROUP_NAMES, names)), None)
-            arrays = {key: stored[name] for key, name in found.items() if name}
+            arrays = {key: stored[name] for key, name in _stored_names(names).items()}
     except InputError:
         raise
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
@@ -38,6 +35,18 @@ def read_npz(path: Path, required: tuple[str, ...]) -> dict[str, Array]:
                 "Save it with numpy.savez(path, X=X, y=y)."
             )
     return arrays
+
+
+def _stored_names(names: list[str]) -> dict[str, str]:
+    """Return the archive's name for each of `KEYS` that it has. An exact name wins."""
+    spellings = {name.casefold(): name for name in names} | {name: name for name in names}
+    found = {}
+    for key in KEYS:
+        if name := spellings.get(key) or spellings.get(key.casefold()):
+            found[key] = name
+    if "groups" not in found and (group_names := named_like(GROUP_NAMES, names)):
+        found["groups"] = group_names[0]
+    return found
 
 
 def read_npy(path: Path) -> Array:

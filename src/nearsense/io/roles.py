@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -13,35 +14,24 @@ from nearsense.errors import InputError, listed
 LABEL_NAMES = ("label", "labels", "class", "target", "activity", "gesture")
 # Widest first: a subject's trials must stay together too.
 GROUP_NAMES = (
-    *(
-        "subject",
-        "subj",
-        "participant",
-        "pid",
-        "volunteer",
-        "person",
-        "patient",
-        "user",
-        "group",
-        "groups",
-    ),
-    *("session", "trial", "recording"),
+    "subject",
+    "subj",
+    "participant",
+    "pid",
+    "volunteer",
+    "person",
+    "patient",
+    "user",
+    "group",
+    "groups",
+    "session",
+    "trial",
+    "recording",
 )
 CLOCKS_AND_COUNTERS = (
-    *(
-        "time",
-        "times",
-        "timestamp",
-        "timestamps",
-        "date",
-        "datetime",
-        "epoch",
-        "millis",
-        "micros",
-        "seconds",
-        "elapsed",
-    ),
-    *("ts", "uptime", "tick", "ticks", "index", "idx", "id", "uid", "uuid", "row", "rownames"),
+    *("time", "times", "timestamp", "timestamps", "date", "datetime", "epoch", "elapsed", "ts"),
+    *("millis", "micros", "seconds", "uptime", "tick", "ticks"),
+    *("index", "idx", "id", "uid", "uuid", "row", "rownames"),
     *("seq", "sequence", "unnamed", "file", "filename"),
 )
 QUALIFIERS = (
@@ -49,20 +39,32 @@ QUALIFIERS = (
     *("no", "nr", "num", "number", "name", "0"),
 )
 # These also name real channels (`t` a temperature), so the values must bear them out.
-DOUBTFUL = ("t", "n", "i", "ms", "us", "sec", "secs", "sample", "frame", "counter", "count", "no")
-ROWS_TO_JUDGE = 30
+AMBIGUOUS = ("t", "n", "i", "ms", "us", "sec", "secs", "sample", "frame", "counter", "count", "no")
 NO_GROUPS = "none"
+ROWS_TO_JUDGE = 30
+# The checks look at this many rows first, which settles most columns.
+QUICK_ROWS_FOR_STEPS = 500
+QUICK_ROWS_FOR_REPEATS = 100
+QUICK_ROWS_FOR_LABELS = 300
+# A clock or counter steps backwards at most this often, for each step forwards.
+MAX_REVERSAL_RATIO = 0.1
+MIN_TICKS = 20
+MIN_TICKS_WITH_HINT = 2
+GRID_TOLERANCE = 1e-3
+MAX_REPEAT_RATIO = 1.25
+# n readings on a grid of fewer than n² / this many points would all but surely repeat one.
+COLLISION_FACTOR = 40
 
 
 def named_like(role_names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """The columns called by one of a role's usual names, `subject_id` and the like included."""
+    """Return the columns with one of a role's names, `subject_id` and the like included."""
     endings = ("", "id", "idx", "index", "no", "nr", "num", "number", "name")
     ranks = {
-        name + ending: rank
-        for rank, (name, ending) in enumerate((n, e) for n in role_names for e in endings)
+        name + ending: rank for rank, (name, ending) in enumerate(product(role_names, endings))
     }
-    spelt = {column: "".join(words(column)) for column in columns}
-    return sorted((c for c in columns if spelt[c] in ranks), key=lambda c: ranks[spelt[c]])
+    keys = {column: "".join(words(column)) for column in columns}
+    found = [column for column in columns if keys[column] in ranks]
+    return sorted(found, key=lambda column: ranks[keys[column]])
 
 
 def is_bookkeeping_name(name: str) -> bool:
@@ -77,7 +79,7 @@ def is_bookkeeping_name(name: str) -> bool:
 
 
 def not_sensors(columns: Sequence[str]) -> set[str]:
-    """Those whose names alone say that they hold labels, groups, times or ids."""
+    """Return the columns whose names alone say that they hold labels, groups, times or ids."""
     return {*named_like(LABEL_NAMES + GROUP_NAMES, columns), *filter(is_bookkeeping_name, columns)}
 
 
@@ -85,35 +87,41 @@ def is_clock_or_counter(name: str, values: Floats) -> bool:
     """Whether the values count rows or time. Such a column gives away the label of a sorted log."""
     if len(values) < ROWS_TO_JUDGE:
         return False
-    is_hinted = any(part in CLOCKS_AND_COUNTERS + DOUBTFUL for part in words(name))
-    for rows in (values[:500], values):  # a real channel goes up and down from the start
+    is_hinted = any(part in CLOCKS_AND_COUNTERS + AMBIGUOUS for part in words(name))
+    for rows in (values[:QUICK_ROWS_FOR_STEPS], values):
         steps = np.diff(rows)
-        rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        if min(rises, falls) > 0.1 * max(rises, falls):
+        rises = np.count_nonzero(steps > 0)
+        falls = np.count_nonzero(steps < 0)
+        if min(rises, falls) > MAX_REVERSAL_RATIO * max(rises, falls):
             return _is_shuffled_count(values, is_hinted)
     # A clock may tick more slowly than the rows, and start again with each recording.
-    is_clock = rises >= (2 if is_hinted else 20) and rises > falls
+    min_ticks = MIN_TICKS_WITH_HINT if is_hinted else MIN_TICKS
+    is_clock = rises >= min_ticks and rises > falls
     return bool(is_clock or falls == len(steps))
 
 
 def _is_shuffled_count(values: Floats, is_hinted: bool) -> bool:
     """Whether the values repeat too evenly, or too seldom, to have been measured."""
-    first = values[:100]
+    first = values[:QUICK_ROWS_FOR_REPEATS]
     if not is_hinted and (np.any(first % 1) or len(np.unique(first)) < len(first)):
         return False
     distinct, counts = np.unique(values, return_counts=True)
     gaps = np.diff(distinct)
     if counts.max() > 1:
-        is_even = np.allclose(gaps, gaps[0], rtol=1e-3) and counts.max() <= 1.25 * np.median(counts)
-        return bool(is_hinted and len(distinct) >= 20 and is_even)
+        is_evenly_spaced = np.allclose(gaps, gaps[0], rtol=GRID_TOLERANCE)
+        repeats_evenly = counts.max() <= MAX_REPEAT_RATIO * np.median(counts)
+        is_even = is_evenly_spaced and repeats_evenly
+        return bool(is_hinted and len(distinct) >= MIN_TICKS and is_even)
     steps = np.rint(gaps / gaps.min())
-    is_on_grid = np.allclose(gaps / gaps.min(), steps, atol=1e-3)
-    return bool(is_on_grid and steps.sum() < max(len(values) ** 2 / 40, len(values)))
+    is_on_grid = np.allclose(gaps / gaps.min(), steps, atol=GRID_TOLERANCE)
+    max_grid_points = max(len(values) ** 2 / COLLISION_FACTOR, len(values))
+    return bool(is_on_grid and steps.sum() < max_grid_points)
 
 
 def copies_label(values: Floats, class_index: Ints) -> bool:
     """Whether each class has one value, and no two the same."""
-    for rows in (slice(None, None, len(values) // 300 + 1), slice(None)):
+    for stride in (len(values) // QUICK_ROWS_FOR_LABELS + 1, 1):
+        rows = slice(None, None, stride)
         value_of = np.full(class_index.max() + 1, np.nan)
         value_of[class_index[rows]] = values[rows]
         if not np.array_equal(value_of[class_index[rows]], values[rows]):
@@ -139,8 +147,12 @@ def only_sensors(dataset: Dataset, named: set[str], dropped: Sequence[str] = ())
     kept = [name for name in dataset.channels if name not in found]
     if not kept:
         raise no_channels(dataset.source, left_out)
-    note = f"Not sensor channels (time, index, id or label), so left out: {listed(left_out)}."
-    return replace(dataset.select(kept), notes=dataset.notes + ((note,) if left_out else ()))
+    notes = dataset.notes
+    if left_out:
+        notes += (
+            f"Not sensor channels (time, index, id or label), so left out: {listed(left_out)}.",
+        )
+    return replace(dataset.select(kept), notes=notes)
 
 
 def no_channels(source: str, left_out: Sequence[str]) -> InputError:

@@ -20,6 +20,11 @@ MISSING_READINGS = (
     *("none", "null", "-", "--", "–", "—", ".", "-nan"),
 )
 BOOLEANS = {"true": "1", "false": "0"}
+ROWS_TO_JUDGE_DATES = 5
+MAX_QUOTED_LENGTH = 40
+MAX_SPELLING_NOTES = 5
+# Labels this short keep their case: `a` and `A` are two classes, as are `CO` and `Co`.
+MAX_CODE_LENGTH = 2
 COMMA_GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 DOT_GROUPED = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 SPACE_GROUPED = r"^[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d+)?$"
@@ -59,25 +64,9 @@ class Table:
             frame = frame.reset_index(allow_duplicates=True)  # the index may hold the subjects
         check_columns("DataFrame", len(frame.columns))
         if isinstance(frame, pl.DataFrame):
-            columns = [
-                column
-                if column.dtype.is_numeric() or column.dtype == pl.String
-                else column.cast(pl.String)
-                if column.dtype in (pl.Datetime, pl.Categorical, pl.Enum)
-                else pl.Series(
-                    [None if cell is None else str(cell) for cell in column], dtype=pl.String
-                )
-                for column in frame.get_columns()
-            ]
+            columns = [_from_polars(column) for column in frame.get_columns()]
         else:
-            columns = [
-                pl.Series(column.to_numpy(np.float64, na_value=np.nan))
-                if column.dtype.kind == "f"
-                else pl.Series(column.astype(str).to_list(), dtype=pl.String, strict=False).scatter(
-                    np.flatnonzero(column.isna()), None
-                )
-                for _, column in frame.items()
-            ]
+            columns = [_from_pandas(column) for _, column in frame.items()]
         return cls(
             source="DataFrame",
             names=numbered(str(name) for name in frame.columns),
@@ -94,17 +83,26 @@ class Table:
     def file_index(self) -> Ints:
         return np.zeros(len(self.lines), np.int32) if self.file_of_row is None else self.file_of_row
 
+    def column(self, name: str) -> pl.Series:
+        return self.cells[str(self.names.index(name))]
+
     def place(self, row: int, name: str) -> str:
+        """Describe where a cell is, for a message."""
         source = self.files[self.file_index[row]] if self.files else self.source
         return f"{source}, {self.line_word} {self.lines[row]}, column {name!r}"
 
     def rows(self, keep: Array) -> Self:
-        cells, files = self.cells.filter(keep), self.file_index[keep]
-        return replace(self, cells=cells, lines=self.lines[keep], file_of_row=files)
+        return replace(
+            self,
+            cells=self.cells.filter(keep),
+            lines=self.lines[keep],
+            file_of_row=self.file_index[keep],
+        )
 
     def holding_dates(self, names: Sequence[str]) -> set[str]:
-        """Those of the columns that start with dates or clock times."""
-        head = dict(zip(self.names, self.cells.head(5).get_columns(), strict=True))
+        """Return those of the columns that start with dates or clock times."""
+        first_rows = self.cells.head(ROWS_TO_JUDGE_DATES)
+        head = dict(zip(self.names, first_rows.get_columns(), strict=True))
         starts = {name: head[name].drop_nulls().cast(pl.String).to_list() for name in names}
         return {
             name
@@ -113,12 +111,12 @@ class Table:
         }
 
     def numbers(self, names: Sequence[str]) -> Floats:
-        """The columns as floats, with NaN for a missing reading."""
+        """Return the columns as floats, with NaN for a missing reading."""
         key_of = {name: str(index) for index, name in enumerate(self.names)}
         cells = self.cells.select([key_of[name] for name in names])
         parsed = cells.select(pl.all().cast(pl.Float64, strict=False))
         if parsed.null_count().row(0) != cells.null_count().row(0):
-            values = self._respelt_numbers(cells, names)
+            values = self._formatted_numbers(cells, names)
         else:
             values = parsed.to_numpy()
         if np.isinf(values).any():
@@ -129,7 +127,7 @@ class Table:
             )
         return values
 
-    def _respelt_numbers(self, cells: pl.DataFrame, names: Sequence[str]) -> Floats:
+    def _formatted_numbers(self, cells: pl.DataFrame, names: Sequence[str]) -> Floats:
         """Read numbers as people and spreadsheets spell them."""
         original = pl.concat(cells.cast(pl.String).get_columns())
         text = original.str.strip_chars()
@@ -137,56 +135,81 @@ class Table:
 
         def refuse(cell: int, reason: str) -> InputError:
             column, row = divmod(cell, len(cells))
-            return InputError(f"{self.place(row, names[column])}: {original[cell][:40]!r} {reason}")
+            quoted = original[cell][:MAX_QUOTED_LENGTH]
+            return InputError(f"{self.place(row, names[column])}: {quoted!r} {reason}")
 
-        odd = (parsed.is_null() & text.is_not_null()).arg_true()
-        spelt = text.gather(odd).str.to_lowercase().str.replace("−", "-", literal=True)
-        spelt = spelt.str.replace_all(r"[\s'\u2019]", "").zip_with(
-            spelt.str.contains(SPACE_GROUPED), spelt
-        )
-        grouped = spelt.str.contains(COMMA_GROUPED)
-        if (spelt.str.contains(COMMA_DECIMAL) & ~grouped).any():
-            # With decimal commas, 1.234 is a thousand unless some other cell has a decimal point.
-            thousands = text.str.contains(DOT_GROUPED).fill_null(False)
-            if not (text.str.contains(".", literal=True) & parsed.is_not_null() & ~thousands).any():
-                whole = text.str.replace_all(".", "", literal=True).cast(pl.Float64, strict=False)
-                parsed = whole.zip_with(thousands, parsed)
-            undotted = spelt.str.replace_all(".", "", literal=True)
-            spelt = undotted.zip_with(spelt.str.contains(DOT_GROUPED), spelt).str.replace(",", ".")
+        unparsed = (parsed.is_null() & text.is_not_null()).arg_true()
+        cleaned = text.gather(unparsed).str.to_lowercase().str.replace("−", "-", literal=True)
+        unspaced = cleaned.str.replace_all(r"[\s'\u2019]", "")
+        cleaned = unspaced.zip_with(cleaned.str.contains(SPACE_GROUPED), cleaned)
+        grouped = cleaned.str.contains(COMMA_GROUPED)
+        if (cleaned.str.contains(COMMA_DECIMAL) & ~grouped).any():
+            parsed = _with_dots_as_thousands(text, parsed)
+            undotted = cleaned.str.replace_all(".", "", literal=True)
+            cleaned = undotted.zip_with(cleaned.str.contains(DOT_GROUPED), cleaned).str.replace(
+                ",", "."
+            )
         elif grouped.any():
             if not text.str.contains(r"\.\d|,\d{3},").any():
                 raise refuse(
-                    odd.filter(grouped)[0],
+                    unparsed.filter(grouped)[0],
                     "could have a decimal comma or a thousands separator. "
                     "Save the file with decimal points and no thousands separators.",
                 )
-            spelt = spelt.str.replace_all(",", "").zip_with(grouped, spelt)
-        respelt = spelt.replace(BOOLEANS).cast(pl.Float64, strict=False)
-        unread = odd.filter(respelt.is_null() & ~spelt.is_in(MISSING_READINGS))
+            cleaned = cleaned.str.replace_all(",", "").zip_with(grouped, cleaned)
+        reparsed = cleaned.replace(BOOLEANS).cast(pl.Float64, strict=False)
+        unread = unparsed.filter(reparsed.is_null() & ~cleaned.is_in(MISSING_READINGS))
         if len(unread):
             raise refuse(
                 unread[0],
                 "is not a number. Correct the cell, leave it empty if the reading is missing, "
                 "or leave the column out with `ignore`.",
             )
-        return parsed.scatter(odd, respelt).to_numpy().reshape(len(names), -1).T
+        return parsed.scatter(unparsed, reparsed).to_numpy().reshape(len(names), -1).T
 
     def categories(self, name: str) -> tuple[Array, Ints, list[str]]:
-        """A column's sorted distinct values, each row's index (−1 if empty), and notes."""
-        cells = self.cells[str(self.names.index(name))].cast(pl.String).fill_null("")
-        typed = cells.alias("text").value_counts().sort("count", "text", descending=True)["text"]
-        spelling, notes = _agreed_spellings(typed.to_list(), name)
-        values = np.unique([value for value in spelling.values() if value is not None])
-        place = {value: index for index, value in enumerate(values.tolist())}
-        index_of = {cell: place.get(value, -1) for cell, value in spelling.items()}
+        """Return a column's sorted distinct values, each row's index (−1 if empty), and notes."""
+        cells = self.column(name).cast(pl.String).fill_null("")
+        counts = cells.alias("text").value_counts().sort("count", "text", descending=True)
+        value_of, notes = _category_values(counts["text"].to_list(), name)
+        values = np.unique([value for value in value_of.values() if value is not None])
+        index_of_value = {value: index for index, value in enumerate(values.tolist())}
+        index_of = {cell: index_of_value.get(value, -1) for cell, value in value_of.items()}
         return values, cells.replace_strict(index_of, return_dtype=pl.Int32).to_numpy(), notes
 
 
-def _agreed_spellings(
+def _from_polars(column: pl.Series) -> pl.Series:
+    """Return a column as numbers or as text."""
+    if column.dtype.is_numeric() or column.dtype == pl.String:
+        return column
+    if column.dtype in (pl.Datetime, pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    return pl.Series([None if cell is None else str(cell) for cell in column], dtype=pl.String)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Return a pandas Series as floats or as text."""
+    if column.dtype.kind == "f":
+        return pl.Series(column.to_numpy(np.float64, na_value=np.nan))
+    text = pl.Series(column.astype(str).to_list(), dtype=pl.String, strict=False)
+    return text.scatter(np.flatnonzero(column.isna()), None)
+
+
+def _with_dots_as_thousands(text: pl.Series, parsed: pl.Series) -> pl.Series:
+    """Read `1.234` as 1234 among decimal commas, unless some other cell has a decimal point."""
+    is_grouped = text.str.contains(DOT_GROUPED).fill_null(False)
+    has_decimal_point = text.str.contains(".", literal=True) & parsed.is_not_null() & ~is_grouped
+    if has_decimal_point.any():
+        return parsed
+    whole = text.str.replace_all(".", "", literal=True).cast(pl.Float64, strict=False)
+    return whole.zip_with(is_grouped, parsed)
+
+
+def _category_values(
     commonest_first: list[str], column: str
 ) -> tuple[dict[str, str | float | None], list[str]]:
     """Map each cell to its value: `Walk ` is `walk`, and `1.0` is 1."""
-    text = {c: c.strip() for c in commonest_first if c.strip() not in MISSING_LABELS}
+    text = {cell: cell.strip() for cell in commonest_first if cell.strip() not in MISSING_LABELS}
     values: dict[str, str | float | None] = dict.fromkeys(commonest_first)
     if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})([.,]0+)?", value) for value in text.values()):
         return values | {cell: int(re.split("[.,]", value)[0]) for cell, value in text.items()}, []
@@ -194,11 +217,11 @@ def _agreed_spellings(
         return values | {cell: value == "True" for cell, value in text.items()}, []
     if all(re.fullmatch(r"-?\d+\.\d+", v) and str(float(v)) == v for v in text.values()):
         return values | {cell: float(value) for cell, value in text.items()}, []
-    agreed: dict[str, str] = {}
+    commonest_spelling: dict[str, str] = {}
     notes = []
     for cell, value in text.items():
-        # Short codes keep their case: `a` and `A` are two classes, as are `CO` and `Co`.
-        values[cell] = agreed.setdefault(folded(value) if len(value) > 2 else value, value)
+        key = folded(value) if len(value) > MAX_CODE_LENGTH else value
+        values[cell] = commonest_spelling.setdefault(key, value)
         if values[cell] != value:
             notes.append(f"Read {value!r} in column {column!r} as {values[cell]!r}.")
-    return values, notes[:5]
+    return values, notes[:MAX_SPELLING_NOTES]

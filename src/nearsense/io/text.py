@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from enum import StrEnum
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
@@ -19,7 +21,11 @@ from nearsense.io.layout import COMMENT_MARKS, Layout, find_layout, is_message
 from nearsense.io.table import Table
 
 LINES_TO_JUDGE = 120
+BYTES_TO_JUDGE_QUOTES = 4096
+MAX_NUMBER_LENGTH = 50
+MAX_REASON_LENGTH = 200
 CUT_EXPONENT = r"\d\.\d+[eE][+-]?$"
+LEADING_COMMENTS = r"(?:(?:(?:#|//|%).*)?\n)*"
 # When the Arduino IDE showed a line, which is not when it was sampled.
 MONITOR_STAMP = r"\d\d:\d\d:\d\d\.\d{3} -> "
 
@@ -28,17 +34,26 @@ class NoRowsError(InputError):
     """A file has nothing in it, or only a header."""
 
 
+class Skip(StrEnum):
+    """Why rows hold no readings, as the notes say it."""
+
+    STRAY = "cut-off or stray lines"
+    EMPTY = "rows of empty cells"
+    COMMENT = "rows behind a comment mark"
+
+
 def read_text(path: Path) -> str:
     """Decode a file that a person or a spreadsheet saved, with `\\n` ending each line."""
-    # The threshold is off because rows of figures look like noise to the library's prose model.
+    # The library's defaults suit prose. On rows of figures they take UTF-8 `°C` for Korean, and
+    # most Windows-1252 files for another code page, so the choice is narrowed and never refused.
     matches = from_bytes(
         path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9
     )
     # Nearly any bytes are valid Windows-1252, so that is the last choice.
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     # Files that were joined keep their byte-order marks, and memory cards pad with zeros.
-    text = "\0" if match is None else str(match).replace("\ufeff", "").rstrip("\0")
-    if "\0" in text:
+    text = str(match or "").replace("\ufeff", "").rstrip("\0")
+    if match is None or "\0" in text:
         raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
@@ -47,43 +62,40 @@ def read_table(path: Path) -> Table:
     return parse_table(str(path), read_text(path))
 
 
-def parse_table(path: str, text: str) -> Table:
+def parse_table(source: str, text: str) -> Table:
     if not text or text.isspace():
-        raise NoRowsError(f"{path}: the file is empty. Give a header and one row a reading.")
+        raise NoRowsError(f"{source}: the file is empty. Give a header and one row a reading.")
     if re.match(MONITOR_STAMP, text):
         text = re.sub(f"(?m)^{MONITOR_STAMP}", "", text)
-    start = text.rfind("\n") + 1
-    is_in_quotes = text.count('"', start) % 2 and text.count('"') % 2
-    if start and (is_in_quotes or re.search(CUT_EXPONENT, text[max(start, len(text) - 50) :])):
-        table = parse_table(path, text[:start])
+    if cut_line_start := _cut_line_start(text):
+        table = parse_table(source, text[:cut_line_start])
         return replace(table, notes=(*table.notes, "Skipped the last line, which is cut off."))
     try:
-        return _parse(path, text)
+        return _parse(source, text)
     except (csv.Error, pl.exceptions.PolarsError) as error:
-        odd = (n for n, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
-        if line := next(odd, None):
-            raise InputError(
-                f"{path}, line {line}: a quote is opened and not closed. Close or remove it."
-            ) from None
-        reason = str(error).splitlines()[0][:200]
-        raise InputError(f"{path}: cannot be read as a table: {reason}. Save it as CSV.") from None
+        raise _unreadable(source, text, error) from None
+
+
+def _unreadable(source: str, text: str, error: Exception) -> InputError:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count('"') % 2:
+            return InputError(
+                f"{source}, line {number}: a quote is opened and not closed. Close or remove it."
+            )
+    reason = str(error).splitlines()[0][:MAX_REASON_LENGTH]
+    return InputError(f"{source}: cannot be read as a table: {reason}. Save it as CSV.")
 
 
 def _parse(source: str, text: str) -> Table:
     stream = io.BytesIO(text.encode())
-    comments = re.match(r"(?:(?:(?:#|//|%).*)?\n)*", text)
-    count = LINES_TO_JUDGE + (comments[0].count("\n") if comments else 0)
-    head = [line.decode().rstrip("\n") for line in islice(stream, count)]
-    check_columns(source, max(line.count(mark) for line in head for mark in ",;\t"))
-    layout = find_layout(head)
-    check_columns(source, layout.width)
+    layout = _layout(source, text, stream)
     body, separator = _body(stream, layout)
-    keys = [str(index) for index in range(layout.width + 1)]
+    *keys, spare_key = (str(index) for index in range(layout.width + 1))
     cells = pl.read_csv(
         body,
         has_header=False,
         separator=separator,
-        schema=dict.fromkeys(keys, pl.String),
+        schema=dict.fromkeys([*keys, spare_key], pl.String),
         truncate_ragged_lines=True,
     )[1:]
     keep, notes = _data_rows(source, cells, body, separator, layout)
@@ -91,10 +103,14 @@ def _parse(source: str, text: str) -> Table:
         raise NoRowsError(
             f"{source}: found no rows of numbers. Give a header, then one row a reading."
         )
-    cells = cells.drop(keys[-1]) if keep.all() else cells.drop(keys[-1]).filter(keep)
+    cells = cells.drop(spare_key)
+    if not keep.all():
+        cells = cells.filter(keep)
     names = layout.header or [f"column_{index + 1}" for index in range(layout.width)]
-    if cells[keys[-2]].null_count() == len(cells) and not (layout.header and names[-1]):
-        names, cells = names[:-1], cells.drop(keys[-2])
+    is_last_named = bool(layout.header and layout.header[-1])
+    if not is_last_named and cells[keys[-1]].null_count() == len(cells):  # a trailing separator
+        names = names[:-1]
+        cells = cells.drop(keys[-1])
     return Table(
         source=source,
         names=numbered(name or "unnamed" for name in names),
@@ -106,19 +122,45 @@ def _parse(source: str, text: str) -> Table:
     )
 
 
+def _cut_line_start(text: str) -> int:
+    """Return where the last line starts if it stops inside quotes or an exponent, or else 0.
+
+    Such a line cannot be parsed. One that only lacks fields can, and is found by `_data_rows`.
+    """
+    start = text.rfind("\n") + 1
+    last_line = text[start:]
+    is_in_quotes = last_line.count('"') % 2 and text.count('"') % 2
+    is_in_exponent = re.search(CUT_EXPONENT, last_line[-MAX_NUMBER_LENGTH:])
+    return start if is_in_quotes or is_in_exponent else 0
+
+
+def _layout(source: str, text: str, stream: io.BytesIO) -> Layout:
+    """Find the layout from the first lines after any leading comments."""
+    comments = re.match(LEADING_COMMENTS, text)
+    comment_lines = comments[0].count("\n") if comments else 0
+    head = [line.decode().rstrip("\n") for line in islice(stream, comment_lines + LINES_TO_JUDGE)]
+    check_columns(source, max(line.count(mark) for line in head for mark in ",;\t"))
+    layout = find_layout(head)
+    check_columns(source, layout.width)
+    return layout
+
+
 def _body(stream: io.BytesIO, layout: Layout) -> tuple[bytes, str]:
-    """The data lines and their separator, under an empty line that is one field too wide.
+    """Return the data lines, under an empty line that is one field too wide, and their separator.
 
     The spare column shows which lines have too many fields.
     """
     stream.seek(0)
     start = sum(map(len, islice(stream, layout.first_data_line)))
-    lines, separator = memoryview(stream.getvalue())[start:], layout.separator
+    lines = memoryview(stream.getvalue())[start:]
     stream.close()
+    separator = layout.separator
     if separator == " ":
+        separator = "\t"
         fields = pl.Series(str(lines, "utf-8").split("\n")).str.extract_all(r'"[^"]*"|\S+')
-        lines, separator = fields.list.join("\t").str.join("\n").item().encode(), "\t"
-    elif f'{separator} "'.encode() in bytes(lines[:4096]):  # Polars needs a quote to come first
+        lines = fields.list.join(separator).str.join("\n").item().encode()
+    elif f'{separator} "'.encode() in bytes(lines[:BYTES_TO_JUDGE_QUOTES]):
+        # Polars needs a quote to come first in its field.
         mark = separator.encode()
         lines = memoryview(re.sub(re.escape(mark) + b' +"', mark + b'"', lines))
     return (separator * layout.width + "\n").encode() + lines, separator
@@ -127,51 +169,79 @@ def _body(stream: io.BytesIO, layout: Layout) -> tuple[bytes, str]:
 def _data_rows(
     source: str, cells: pl.DataFrame, body: bytes, separator: str, layout: Layout
 ) -> tuple[Mask, tuple[str, ...]]:
-    """Mark the rows that hold readings, and refuse one with too few or too many fields."""
-    first, last, spare = (cells[str(index)] for index in (0, layout.width - 1, layout.width))
-    keep = np.ones(len(cells), bool)
-    if layout.header:  # files that were joined repeat their header
-        ends = (first.fill_null("") == layout.header[0]) & (last.fill_null("") == layout.header[-1])
-        for row in ends.arg_true() if any(c.isalpha() for c in "".join(layout.header)) else ():
-            keep[row] = [(cell or "").strip() for cell in cells.row(row)[:-1]] != layout.header
-    is_comment = first.str.contains(r"^(#|//|%)\s").fill_null(False).to_numpy()
-    is_odd = (last.str.strip_chars().fill_null("") == "") | spare.is_not_null()
-    if layout.first_number is not None:  # a message may have as many commas as the data
-        is_odd |= cells[str(layout.first_number)].str.contains(r"^\s*[^-+−.,\d\s]").fill_null(False)
-    keep &= ~is_comment
-    odd = is_odd.to_numpy() & keep
-    skipped: dict[str, list[int]] = {
-        "cut-off or stray lines": [],
-        "rows of empty cells": [],
-        "rows behind a comment mark": np.flatnonzero(is_comment & ~is_odd.to_numpy()).tolist(),
-    }
-    # Polars pads a short line with empty cells, so count the fields of the doubtful ones.
-    lines = body.decode().partition("\n")[2] if odd.any() else ""
-    reader = csv.reader(io.StringIO(lines), delimiter=separator)
-    numbered_rows = chain(
-        ((f, layout.first_data_line + reader.line_num) for f in reader), [([], 0)]
-    )
-    needed = layout.width - (last.null_count() == len(last))
-    last_filled = len(odd) - 1 - first.is_not_null().to_numpy()[::-1].argmax() if len(odd) else 0
-    for row, ((fields, line), (following, _)) in enumerate(pairwise(numbered_rows)):
-        if row >= len(odd) or not odd[row]:
-            continue
-        filled = [field for field in fields if field.strip()]
-        is_fitting = len(fields) >= needed and not "".join(fields[layout.width :]).strip()
-        is_last = row >= last_filled or is_message(following)
-        if not filled or (fields[0].startswith(COMMENT_MARKS) and not is_fitting):
-            keep[row] = False
-            skipped["rows of empty cells"] += [row] * (len(fields) > 1 and not filled)
-        elif is_message(fields) or (len(fields) < needed and (len(fields) == 1 or is_last)):
-            keep[row] = False
-            skipped["cut-off or stray lines"].append(row)
-        elif not is_fitting:
-            raise InputError(
-                f"{source}, line {line}: has {len(fields)} fields where the other lines have "
-                f"{needed}. Correct the line, and put quotes around text that holds a separator."
-            )
-    return keep, tuple(
-        f"Skipped {len(rows):,} {what}, from line {layout.first_data_line + rows[0] + 1}."
-        for what, rows in skipped.items()
+    """Mark the rows that hold readings, and return notes on the others."""
+    is_comment = cells["0"].str.contains(r"^(#|//|%)\s").fill_null(False).to_numpy()
+    is_suspect = _suspect_rows(cells, layout)
+    keep = ~is_comment & ~_repeated_headers(cells, layout)
+    skipped: dict[Skip, list[int]] = {reason: [] for reason in Skip}
+    skipped[Skip.COMMENT] = np.flatnonzero(is_comment & ~is_suspect).tolist()
+    for row, reason in _rows_to_skip(source, cells, body, separator, layout, is_suspect & keep):
+        keep[row] = False
+        if reason:
+            skipped[reason].append(row)
+    notes = tuple(
+        f"Skipped {len(rows):,} {reason}, from line {layout.first_data_line + rows[0] + 1}."
+        for reason, rows in skipped.items()
         if rows
     )
+    return keep, notes
+
+
+def _repeated_headers(cells: pl.DataFrame, layout: Layout) -> Mask:
+    """Mark the rows that repeat the header, as files that were joined do."""
+    is_header = np.zeros(len(cells), bool)
+    header = layout.header
+    if header and any(character.isalpha() for character in "".join(header)):
+        starts_alike = cells["0"].fill_null("") == header[0]
+        ends_alike = cells[str(layout.width - 1)].fill_null("") == header[-1]
+        for row in (starts_alike & ends_alike).arg_true():
+            is_header[row] = [(cell or "").strip() for cell in cells.row(row)[:-1]] == header
+    return is_header
+
+
+def _suspect_rows(cells: pl.DataFrame, layout: Layout) -> Mask:
+    """Mark the rows that may have too few or too many fields, or be a device's message."""
+    is_short = cells[str(layout.width - 1)].str.strip_chars().fill_null("") == ""
+    is_long = cells[str(layout.width)].is_not_null()
+    is_suspect = is_short | is_long
+    if layout.first_number is not None:  # a message may have as many commas as the data
+        starts_with_text = cells[str(layout.first_number)].str.contains(r"^\s*[^-+−.,\d\s]")
+        is_suspect |= starts_with_text.fill_null(False)
+    return is_suspect.to_numpy()
+
+
+def _rows_to_skip(
+    source: str, cells: pl.DataFrame, body: bytes, separator: str, layout: Layout, is_suspect: Mask
+) -> Iterator[tuple[int, Skip | None]]:
+    """Yield each suspect row that holds no readings, with a reason if it deserves a note.
+
+    Any other row with too few or too many fields is refused.
+    """
+    if not is_suspect.any():
+        return
+    # Polars pads a short line with empty cells, so the fields are counted again here.
+    reader = csv.reader(io.StringIO(body.decode().partition("\n")[2]), delimiter=separator)
+    records = ((fields, layout.first_data_line + reader.line_num) for fields in reader)
+    has_trailing_separator = cells[str(layout.width - 1)].null_count() == len(cells)
+    min_fields = layout.width - 1 if has_trailing_separator else layout.width
+    blank_rows_at_end = cells["0"].is_not_null().to_numpy()[::-1].argmax()
+    last_row = len(cells) - 1 - blank_rows_at_end
+    for row, ((fields, line), (next_fields, _)) in enumerate(pairwise(chain(records, [([], 0)]))):
+        if row >= len(is_suspect) or not is_suspect[row]:
+            continue
+        is_short = len(fields) < min_fields
+        is_long = bool("".join(fields[layout.width :]).strip())
+        # A logger cuts a line off when it stops, or when it restarts and prints a message.
+        is_cut_off = is_short and (len(fields) == 1 or row >= last_row or is_message(next_fields))
+        if not "".join(fields).strip():
+            yield row, Skip.EMPTY if len(fields) > 1 else None
+        elif fields[0].startswith(COMMENT_MARKS) and (is_short or is_long):
+            yield row, None
+        elif is_cut_off or is_message(fields):
+            yield row, Skip.STRAY
+        elif is_short or is_long:
+            raise InputError(
+                f"{source}, line {line}: has {len(fields)} fields where the other lines have "
+                f"{min_fields}. Correct the line, and put quotes around text that holds a "
+                "separator."
+            )
