@@ -68,11 +68,34 @@ def test_a_saved_file_reads_like_the_clean_one(tmp_path, form):
     assert dataset.groups.tolist() == TABLE.subject.tolist()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_accents_and_units_survive(tmp_path, encoding):
-    text = CLEAN.replace("hum", "temp [°C]").replace("sit", "arrêt")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("unit", ["°C", "µT", "m/s²"])
+@pytest.mark.parametrize("label", ["arrêt", "Hüpfen", "café", "à_côté", "montaña"])
+def test_accents_and_units_survive(tmp_path, encoding, unit, label):
+    """With its defaults, charset-normalizer takes many of these for another encoding."""
+    text = CLEAN.replace("hum", f"temp [{unit}]").replace("sit", label)
     dataset = loaded(tmp_path, text.encode(encoding))
-    assert (dataset.units[3], dataset.classes[0]) == ("°C", "arrêt")
+    assert (dataset.units[3], dataset.y[0]) == (unit, label)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "gaps"),
+    [
+        ("2024-03-31T01:59:59.{}+01:00", "2024-03-31T03:00:00.{}+02:00", 0),
+        ("2024-02-29 23:59:59.{}", "2024-03-01 00:00:00.{}", 0),
+        ("2024-02-27 23:59:59.{}", "2024-03-01 00:00:00.{}", 1),
+        ("2024-02-29 23:59:59,{}", "2024-03-01 00:00:00,{}", 0),
+        ("2024-02-29 11:59:59.{} AM", "2024-02-29 12:00:00.{} PM", 0),
+        ("02/03/2024 23:59:59.{}", "02/04/2024 00:00:00.{}", 0),
+        ("02/03/2024 23:59:59.{}", "03/03/2024 00:00:00.{}", 0),
+        ("23:59:59.{}", "24:00:00.{}", 0),
+    ],
+)
+def test_the_rate_and_gaps_across_a_change_of_date_or_hour(before, after, gaps):
+    times = [form.format(f"{ms:03}") for form in (before, after) for ms in range(0, 1000, 40)]
+    timing = load(pd.DataFrame({"time": times, "x": np.sin(range(50)), "label": "a"})).timing
+    assert timing.rate_hz == 25
+    assert np.count_nonzero(np.diff(timing.ticks) > 1) == gaps
 
 
 @pytest.mark.parametrize(
@@ -169,7 +192,8 @@ def test_bad_input_names_the_file_and_the_place(tmp_path, content, options, mess
 
 
 def test_an_npz_holds_arrays_and_never_a_pickle(tmp_path, monkeypatch):
-    path, X = tmp_path / "a.npz", TABLE[["gyro", "hum"]].to_numpy()
+    path = tmp_path / "a.npz"
+    X = TABLE[["gyro", "hum"]].to_numpy()
     np.savez(path, X=np.c_[ROW, X], y=ROW % 2.0, groups=ROW // 9)
     dataset = load(path)
     assert (dataset.channels, dataset.classes.tolist()) == (("x1", "x2"), [0, 1])
