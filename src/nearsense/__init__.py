@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nearsense.api.compressing import compress as compress
+    from nearsense.api.front import Front as Front
+    from nearsense.api.points import Point as Point
+    from nearsense.api.points import Policy as Policy
+    from nearsense.api.reporting import write_report as write_report
     from nearsense.api.retargeting import retarget as retarget
     from nearsense.api.tuning import tune as tune
     from nearsense.codegen.export_folder import export as export
@@ -19,10 +23,6 @@ if TYPE_CHECKING:
     from nearsense.loading.summary import inspect as inspect
     from nearsense.papers.compressive import reproduce_compressive as reproduce_compressive
     from nearsense.papers.noise import reproduce_noise as reproduce_noise
-    from nearsense.report.page import write_report as write_report
-    from nearsense.results.front import Front as Front
-    from nearsense.results.points import Point as Point
-    from nearsense.results.points import Policy as Policy
     from nearsense.verification.verifier import verify as verify
 
 # Imported on first use, so that `nearsense --help` loads neither NumPy nor Numba.
@@ -30,19 +30,19 @@ _HOMES = {
     "CompressiveClassifier": "estimators.compressive",
     "SensingMatrix": "estimators.compressive",
     "Dataset": "data.dataset",
-    "Front": "results.front",
+    "Front": "api.front",
     "InputError": "errors",
     "NoiseTunedClassifier": "estimators.noise_tuned",
     "NoisyBayesClassifier": "estimators.noisy_bayes",
-    "Point": "results.points",
-    "Policy": "results.points",
+    "Point": "api.points",
+    "Policy": "api.points",
     "parts": "hardware.files",
     "compress": "api.compressing",
     "reproduce_compressive": "papers.compressive",
     "retarget": "api.retargeting",
     "export": "codegen.export_folder",
     "verify": "verification.verifier",
-    "write_report": "report.page",
+    "write_report": "api.reporting",
     "inspect": "loading.summary",
     "load": "loading.loader",
     "reproduce_noise": "papers.noise",

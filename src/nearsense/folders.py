@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -23,7 +25,7 @@ def is_marked(path: Path, generator: str) -> bool:
     """Whether this is a JSON file that names us as its generator."""
     try:
         return bool(json.loads(path.read_bytes())["generator"] == generator)
-    except OSError, ValueError, LookupError, TypeError:
+    except OSError, ValueError, LookupError, TypeError, RecursionError:
         return False
 
 
@@ -33,14 +35,21 @@ def not_ours(folder: Path, what: str) -> InputError:
     )
 
 
-def write_whole(path: Path, content: bytes, scratch: Path | None = None) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """Write a file in one step, so that an interruption leaves the earlier one."""
-    partial = (scratch or path.parent) / f"{uuid4().hex}.partial"
+    with staged(content, path.parent) as partial:
+        partial.replace(path)
+
+
+@contextmanager
+def staged(content: bytes, folder: Path) -> Iterator[Path]:
+    """Give a new file that is wholly on disk. Unless it is renamed, it is removed afterwards."""
+    partial = folder / f"{uuid4().hex}.partial"
     try:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        yield partial
     finally:
         partial.unlink(missing_ok=True)

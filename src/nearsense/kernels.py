@@ -16,8 +16,8 @@ _lock = Lock()  # threads that first call a kernel at once must not each compile
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the cores.
 
-    Numba's cache does not notice edits to other files, so a kernel calls only kernels of its own.
-    After editing this file, delete the `__pycache__` folders.
+    Numba's cache does not notice edits to other files. After editing this file, or a kernel that
+    those of other files call, delete the `__pycache__` folders.
     """
     return cast(Function, _Kernel(function))
 
@@ -35,6 +35,18 @@ def row_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _RowKernel(function))
 
 
+def float_row_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A row kernel that may reorder sums, which lets them use vector instructions."""
+    return cast(Function, _RowKernel(function, fastmath={"reassoc", "contract"}))
+
+
+def rows_per_block(width: int) -> int:
+    """Return how many rows of this width stay in the processor's cache as kernels pass them on."""
+    if is_uncompiled():  # NumPy takes one input at a time, and each call must be worth making
+        return min(2**23 // width + 1, 8192)
+    return max(2**16 // width, 64)
+
+
 def across(count: int) -> Iterable[Any]:
     """Compiled, each index in turn. Otherwise all of them at once."""
     return (slice(count),)
@@ -48,11 +60,8 @@ def where(condition: Any, one: Any, other: Any) -> Any:
 @contextmanager
 def uncompiled() -> Iterator[None]:
     """Leave row kernels to NumPy, which does millions of cells before Numba has started."""
-    token = _is_uncompiled.set(True)
-    try:
+    with _is_uncompiled.set(True):
         yield
-    finally:
-        _is_uncompiled.reset(token)
 
 
 def is_uncompiled() -> bool:
@@ -61,7 +70,8 @@ def is_uncompiled() -> bool:
 
 class _Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        self.function, self.options = function, options
+        self.function = function
+        self.options = options
         self.__module__ = function.__module__
 
     def __reduce__(self) -> str:

@@ -1,26 +1,28 @@
 """Sharing the cores between our own threads and those of BLAS."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from itertools import batched, chain
 from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-MIN_BLOCKS = 8
+# Fewer blocks than this are done before threads have started.
+MIN_BLOCKS_FOR_THREADS = 8
+
+_n_threads: ContextVar[int | None] = ContextVar("n_threads", default=None)
 
 
-_taken: ContextVar[int] = ContextVar("taken", default=0)
-
-
-class _Blas:
-    """Its threads belong to the process, so the first holder limits them, until the last."""
+class _BlasLimit:
+    """BLAS threads belong to the process, so the limit lasts from its first holder to its last."""
 
     def __init__(self) -> None:
-        self.lock, self.holders = Lock(), 0
+        self.lock = Lock()
+        self.holders = 0
 
     @cached_property
     def libraries(self) -> Any:
@@ -29,15 +31,15 @@ class _Blas:
 
         return ThreadpoolController().select(user_api="blas")
 
-    def hold(self) -> int:
-        """Gives the threads that are free to use."""
+    def acquire(self) -> int:
+        """Return the number of threads that this frees."""
         with self.lock:
             self.holders += 1
             if self.holders > 1:
                 return 1
-            count = min((each.num_threads for each in self.libraries.lib_controllers), default=1)
+            freed = min((each.num_threads for each in self.libraries.lib_controllers), default=1)
             self.limiter = self.libraries.limit(limits=1)
-            return count
+            return freed
 
     def release(self) -> None:
         with self.lock:
@@ -46,30 +48,43 @@ class _Blas:
                 self.limiter.restore_original_limits()
 
 
-_blas = _Blas()
+_blas_limit = _BlasLimit()
 
 
 @contextmanager
-def blas_threads_taken(keep: int | None = None) -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number it had, or `keep`, to use in their place.
+def single_threaded_blas(n_threads: int | None = None) -> Iterator[int]:
+    """Hold BLAS to one thread, and let our own code use `n_threads`: by default, what BLAS had.
 
     On small matrices its threads only get in each other's way, and they change the last digits.
     """
-    free = _blas.hold()
-    token = _taken.set(_taken.get() or keep or free)
+    freed = _blas_limit.acquire()
+    allowed = n_threads or _n_threads.get() or freed
     try:
-        yield _taken.get()
+        with _n_threads.set(allowed):
+            yield allowed
     finally:
-        _taken.reset(token)
-        _blas.release()
+        _blas_limit.release()
 
 
-def over_shares[Result](work: Callable[[range], Result], starts: range) -> list[Result]:
-    """Deal the starts of blocks to as many threads as BLAS may use."""
-    if len(starts) < MIN_BLOCKS:
-        return [work(starts)]
-    with blas_threads_taken() as count:
-        shares = [starts[index::count] for index in range(min(count, len(starts)))]
-        with ThreadPoolExecutor(count) as pool:
-            others = pool.map(work, shares[1:])
-            return [work(shares[0]), *others]
+def map_in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    """Return `function` of each item. Each thread takes the next item when it is free."""
+    items = list(items)
+    with single_threaded_blas() as n_threads:
+        if n_threads == 1 or len(items) <= 1:
+            return list(map(function, items))
+        with ThreadPoolExecutor(n_threads, initializer=_n_threads.set, initargs=(1,)) as pool:
+            return list(pool.map(function, items))
+
+
+def map_blocks[Result](
+    function: Callable[[slice], Result], n_rows: int, block_rows: int
+) -> list[Result]:
+    """Return `function` of each block of rows. Each thread takes one run of blocks."""
+    blocks = [slice(start, start + block_rows) for start in range(0, n_rows, block_rows)]
+    if len(blocks) < MIN_BLOCKS_FOR_THREADS:
+        return list(map(function, blocks))
+    with single_threaded_blas() as n_threads:
+        runs = batched(blocks, -(-len(blocks) // n_threads), strict=False)
+        return list(chain(*map_in_threads(lambda run: list(map(function, run)), runs)))

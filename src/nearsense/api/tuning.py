@@ -1,37 +1,51 @@
-"""`tune`: the cheapest noise level for each channel, or none."""
+"""`tune`: the cheapest noise level for each channel, or mode for a real part."""
 
 import logging
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from math import inf
-from typing import Any
 
+from nearsense.api.assembly import front_of
+from nearsense.api.front import Front
+from nearsense.api.preparation import WindowOptions, read_and_split
 from nearsense.arrays import Ints
+from nearsense.data.dataset import Dataset
 from nearsense.data.names import Columns
 from nearsense.errors import InputError, check_choice, listed
-from nearsense.evaluation.splits import Metric
+from nearsense.evaluation.choice import unaffordable
+from nearsense.evaluation.metrics import Metric
+from nearsense.hardware.binding import DeviceParts, Hardware, bind, format_devices, parse_devices
+from nearsense.hardware.device import Board
 from nearsense.hardware.files import missing_section, read_hardware
 from nearsense.hardware.ladder import Ladders
-from nearsense.hardware.mcu import Battery
-from nearsense.hardware.sensors import Hardware, alternatives, place, spelt
+from nearsense.hardware.mcu import Battery, McuSection
+from nearsense.hardware.spread import DEFAULT_TILT_DEG
+from nearsense.learners.naive_bayes import NaiveBayes
+from nearsense.learners.registry import searched_learners
 from nearsense.learners.structure import given_parents
+from nearsense.learners.tan import Tan
 from nearsense.loading.sources import Source
 from nearsense.model.memory import Memory, Size
-from nearsense.results.front import Front
-from nearsense.search.best_search import BestSearch
-from nearsense.search.choice import unaffordable
+from nearsense.pipeline.selection import Procedure
+from nearsense.pipeline.testing import run_pipeline
+from nearsense.search.base import Search
+from nearsense.search.budgets import BudgetSearch
 from nearsense.search.ladder_space import LadderSpace
-from nearsense.search.paper_search import PaperSearch
+from nearsense.search.options import SearchOptions, checked_jobs
+from nearsense.search.paper import PaperSearch
 from nearsense.search.part_space import PartSpace
-from nearsense.search.protocol import build_front, plan_for
-from nearsense.search.request import Request
-from nearsense.search.window_search import WindowSearch
+from nearsense.search.space import ConfigSpace
+from nearsense.search.windows import WindowSearch
 
 log = logging.getLogger("nearsense")
 
-METHODS = {"best": BestSearch, "paper": PaperSearch}
-Tree = Mapping[str, str | None] | Sequence[int | None]
+METHODS = ("best", "paper")
+NETWORKS = ("naive", "tan")
+BYTES_PER_KB = 1024
+# The rest of a microcontroller's memory is left for the user's firmware.
+MODEL_SHARE_OF_MCU = 0.5
+type Tree = Mapping[str, str | None] | Sequence[int | None]
 
 
 def tune(
@@ -51,6 +65,7 @@ def tune(
     battery_mah: float = Battery.capacity_mah,
     other_ua: float = Battery.other_ua,
     self_discharge: float = Battery.self_discharge,
+    tilt_deg: float = DEFAULT_TILT_DEG,
     budgets: float | Sequence[float] | None = None,
     min_accuracy: float | None = None,
     test: Source | None = None,
@@ -81,6 +96,8 @@ def tune(
     mcu, battery_mah, other_ua, self_discharge
         With real parts: the microcontroller, the battery, the current of the rest of the device,
         and the share of its capacity that the battery loses in a year.
+    tilt_deg : float
+        With real parts: the standard deviation of each board's mounting, about each axis.
     budgets : float or list of float
         Ask for the best point whose power is at most each of these.
     min_accuracy : float, optional
@@ -96,65 +113,102 @@ def tune(
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then take the long jobs.
     """
-    check_choice("method", method, list(METHODS))
+    check_choice("method", method, METHODS)
     memory = Memory.of(max_flash, max_ram, is_trained=method == "best")
-    windows = {"rate_hz": rate_hz, "window_s": window_s, "hop_s": hop_s, "smoothing": smoothing}
-    request = Request.of(
-        budgets,
-        min_accuracy,
-        metric,
-        seed,
-        jobs,
-        scheduler=scheduler,
-        background=background,
-        **windows,
+    search_options = SearchOptions.of(budgets, min_accuracy, metric, seed)
+    windows = WindowOptions(
+        rate_hz=rate_hz, window_s=window_s, hop_s=hop_s, background=background, smoothing=smoothing
     )
+    n_jobs = checked_jobs(jobs)
     battery = Battery(capacity_mah=battery_mah, other_ua=other_ua, self_discharge=self_discharge)
-    devices = alternatives(hardware)
-    first = devices[0][0][0]
-    is_real = read_hardware(first).sensor is not None
-    if not is_real and len(devices) + len(devices[0]) > 2:
-        raise InputError("Only real parts share a run. For ladders, compare runs with report.")
-    options: dict[str, Any] = {"hardware": spelt(devices), "method": method} | memory.options
-    if is_real and window_s is None:
-        raise InputError(f"A real part such as {first} gives a stream of samples. Give `window_s`.")
+    devices = parse_devices(hardware)
+    options = {"hardware": format_devices(devices), "method": method} | windows.saved
+    board = None
+    if _are_real_parts(devices, window_s):
+        board = Board(mcu=_read_mcu(mcu), battery=battery, tilt_deg=float(tilt_deg))
+        memory = _within_mcu(memory, board.mcu, max_flash, max_ram)
+        options |= {"mcu": board.mcu.name, "battery": asdict(battery), "tilt_deg": board.tilt_deg}
     if window_s is not None and (method, network) != ("best", "naive"):
         raise InputError("Windows use trained models. Leave out `method` and `network`.")
-    plan = plan_for(data, test, request, by_rows=method == "best")
-    windowing, source = plan.training.windowing, plan.training.source
-    if windowing and is_real:
-        if (controller := read_hardware(mcu).mcu) is None:
-            raise missing_section(mcu, "mcu", "`mcu`")
-        placed = [place(device, source, windowing) for device in devices]
-        read = {
-            c for chips in placed for chip in chips for own in chip.channels.values() for c in own
-        }
-        if unread := [name for c, name in enumerate(windowing.channels) if c not in read]:
-            log.warning("No part measures %s, so they stay off.", listed(unread))
-        space = PartSpace(
-            devices=placed,
-            windowing=windowing,
-            smoothing=smoothing,
-            mcu=controller,
-            battery=battery,
-        )
-        # Half is left for the rest of the firmware.
-        halves = (512 * controller.flash_kb, 512 * controller.ram_kb)
-        memory = memory.within(inf if max_flash else halves[0], inf if max_ram else halves[1])
-        options |= {"mcu": controller.name, "battery": asdict(battery)} | memory.options
-        return build_front(plan, WindowSearch(request, space, memory), options, "uA")
-    ladders = Ladders.read(first, plan.training.recorded.channels)
-    least = ladders.min_power()
-    if min(request.budgets, default=least) < least:
-        raise unaffordable(min(request.budgets), least)
-    if windowing:
-        search = WindowSearch(request, LadderSpace(ladders, windowing, smoothing), memory)
-        return build_front(plan, search, options)
+
+    split = read_and_split(data, test, windows, search_options.seed)
+    training = split.training
+    learners = searched_learners(memory)
+    searches: list[Search]
+    if training.windowing is not None:
+        space: ConfigSpace
+        if board is None:
+            space = LadderSpace(_read_ladders(devices, training, search_options))
+        else:
+            space = _part_space(devices, training, board)
+        searches = [WindowSearch(options=search_options, space=space, learners=learners)]
+    else:
+        ladders = _read_ladders(devices, training, search_options)
+        bayes, options["network"] = _bayesian_learner(network, training.channels, memory)
+        searches = [PaperSearch(options=search_options, ladders=ladders, learner=bayes)]
+        if method == "best":
+            searches += [BudgetSearch(options=search_options, ladders=ladders, learners=learners)]
+
+    procedure = Procedure(searches=searches, options=search_options, memory=memory)
+    outcome = run_pipeline(split, procedure, n_jobs, scheduler)
+    options |= memory.options
+    if board is None:
+        return front_of(outcome, search_options, options)
+    return front_of(outcome, search_options, options, "uA", battery)
+
+
+def _are_real_parts(devices: Sequence[DeviceParts], window_s: float | None) -> bool:
+    first = devices[0][0][0]
+    is_real = read_hardware(first).sensor is not None
+    if not is_real and sum(map(len, devices)) > 1:
+        raise InputError("Only real parts share a run. For ladders, compare runs with report.")
+    if is_real and window_s is None:
+        raise InputError(f"A real part such as {first} gives a stream of samples. Give `window_s`.")
+    return is_real
+
+
+def _read_mcu(mcu: str | os.PathLike[str]) -> McuSection:
+    section = read_hardware(mcu).mcu
+    if section is None:
+        raise missing_section(mcu, "mcu", "`mcu`")
+    return section
+
+
+def _within_mcu(memory: Memory, mcu: McuSection, max_flash: Size, max_ram: Size) -> Memory:
+    """The user's own limits stand, even above our share."""
+    flash_bytes = math.inf if max_flash else MODEL_SHARE_OF_MCU * BYTES_PER_KB * mcu.flash_kb
+    ram_bytes = math.inf if max_ram else MODEL_SHARE_OF_MCU * BYTES_PER_KB * mcu.ram_kb
+    return memory.within(flash_bytes, ram_bytes)
+
+
+def _part_space(devices: Sequence[DeviceParts], training: Dataset, board: Board) -> PartSpace:
+    assert training.windowing is not None
+    bound = [bind(device, training) for device in devices]
+    read = {channel for device in bound for binding in device for channel in binding.channels}
+    if unread := [name for channel, name in enumerate(training.channels) if channel not in read]:
+        log.warning("No part measures %s, so they stay off.", listed(unread))
+    return PartSpace(devices=bound, windowing=training.windowing, board=board)
+
+
+def _read_ladders(
+    devices: Sequence[DeviceParts], training: Dataset, options: SearchOptions
+) -> Ladders:
+    ladders = Ladders.read(devices[0][0][0], training.channels)
+    min_power = ladders.min_power()
+    if min(options.budgets, default=min_power) < min_power:
+        raise unaffordable(min(options.budgets), min_power)
+    return ladders
+
+
+def _bayesian_learner(
+    network: str | Tree, channels: Sequence[str], memory: Memory
+) -> tuple[NaiveBayes, str | list[int]]:
+    """Return the learner of the paper's search, and the network as `front.json` keeps it."""
     if isinstance(network, str):
-        check_choice("network", network, ("naive", "tan"))
-    structure = network if isinstance(network, str) else _parents(network, plan.training.channels)
-    options["network"] = structure if isinstance(structure, str) else structure.tolist()
-    return build_front(plan, METHODS[method](request, ladders, structure, memory), options)
+        check_choice("network", network, NETWORKS)
+        return (NaiveBayes if network == "naive" else Tan)(memory=memory), network
+    parents = _parents(network, channels)
+    return Tan(memory=memory, parents=parents), parents.tolist()
 
 
 def _parents(tree: Tree, channels: Sequence[str]) -> Ints:

@@ -102,6 +102,7 @@ def evaluate(
     label: opt.Label = None,
     group: opt.Group = None,
     rate: opt.NewRate = None,
+    as_json: opt.Json = False,
 ) -> None:
     """Score labelled readings as they are, such as logs from the real chip."""
     from nearsense.cli.views import show_evaluation
@@ -109,7 +110,10 @@ def evaluate(
     with _one_pass():
         chosen = nearsense.Front.load(run).point_or_policy(point)
         evaluation = chosen.evaluate(data, label=label, group=group, rate_hz=rate)
-    show_evaluation(chosen, evaluation)
+    if as_json:
+        print(json.dumps({"id": chosen.id} | evaluation.as_in_a_point()))
+    else:
+        show_evaluation(chosen.id, evaluation)
 
 
 @app.command()
@@ -129,7 +133,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a point as a C library for Arduino, PlatformIO, Zephyr or CMake."""
-    from nearsense.cli.views import say, show_next
+    from nearsense.cli.views import say, show_caveats, show_next
     from nearsense.results.descriptions import summary
 
     is_sought = max_power is not None or min_accuracy is not None
@@ -142,6 +146,7 @@ def export(
             chosen = front.best(max_power=max_power, min_accuracy=min_accuracy)
         chosen.export(output, name=name, vectors=vectors)
     say(f"Exported {summary(front, chosen)}")
+    show_caveats(chosen.caveats)
     say(f"{output / 'src' / name}.h is its manual. Next:")
     show_next("verify", output)
 
@@ -150,7 +155,7 @@ def export(
 def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that export wrote.")],
     cpu: Annotated[Cpu, opt.option(text="The core to emulate.")] = Cpu.m0plus,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: opt.Json = False,
 ) -> None:
     """Run exported C on an emulated microcontroller, and compare every score."""
     from nearsense.cli.views import show_verification

@@ -4,93 +4,121 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsense.cli.views import say, show_next, show_table
+from nearsense.api.front import Front
+from nearsense.api.points import Point
+from nearsense.cli.views import say, show_caveats, show_next, show_table
 from nearsense.errors import rounded_up
+from nearsense.evaluation.choice import best_within
 from nearsense.results.descriptions import (
     BASELINE_TITLES,
     events_of,
+    false_alarm_rate,
     interval,
     percent,
     saving_of,
     summary,
 )
-from nearsense.results.front import Front
-from nearsense.results.points import Point
 from nearsense.results.run_folder import REPORT
-from nearsense.search.choice import best_within
 
 MAX_POINTS_SHOWN = 12
-CLASSIFIER_TITLES = {"naive Bayes": "Bayes", "trained tables": "tables", "hidden layers": "MLP"}
+MAX_BASELINES_SHOWN = 2
+SHORT_TITLES = {"naive Bayes": "Bayes", "trained tables": "tables", "hidden layers": "MLP"}
 
 
 def show_front(front: Front, folder: Path, data: str) -> None:
-    best, count = front.recommended, len(front.points)
-    is_compressive = best.measurements is not None
-    most = count if is_compressive else min(count, MAX_POINTS_SHOWN)
-    spaced = np.linspace(0, count - 1, most).round()
-    rows = [_cells(front, p) for i, p in enumerate(front.points) if i in spaced or p is best]
-    show_table(list(rows[0]), [list(row.values()) for row in rows])
-    legend = "Accuracy in %." if front.metric == "accuracy" else "Balanced accuracy in %."
-    if is_compressive:
-        legend += " Power is M / N." if front.power_unit == "relative" else " Power is in µW."
-        legend += " Weights are count × bits; ops follow the measuring."
-    elif best.mode:
-        legend += " Currents are in µA; ~ rests on a figure that the datasheet does not print."
-    elif not front.baselines:
-        legend += " Power 1 is every channel at its quietest."
-    else:
-        legend += (
-            " Power 1 is every channel at its quietest. The last columns are the test figures of "
-            "baselines within the same power."
-        )
-    say(legend + f" {len(rows)} of {count} points shown." * (len(rows) < count))
+    best = front.recommended
+    shown = _shown_points(front)
+    rows = [_cells(front, point) for point in shown]
+    titles = list(dict.fromkeys(title for row in rows for title in row))
+    show_table(titles, [[row.get(title, "-") for title in titles] for row in rows])
+    say(_legend(front, shown))
     say(front.split.description)
     say()
     say(f"Recommended: {summary(front, best)}")
-    for line in filter(None, (saving_of(front, best), events_of(best))):
+    for line in filter(None, (saving_of(front, best), events_of(best.events))):
         say(line)
     if front.options.get("background") and best.recall:
-        say(
-            "Recall: "
-            + ", ".join(f"{name} {percent(share)} %" for name, share in best.recall.items())
-        )
+        recalls = [f"{name} {percent(share)} %" for name, share in best.recall.items()]
+        say(f"Recall: {', '.join(recalls)}")
+    show_caveats(best.caveats)
     for policy in front.policies:
         say(f"Switching: {summary(front, policy)}")
-    if best.test_interval[0] <= front.chance_accuracy:
-        say(f"Beware: always naming one class scores {percent(front.chance_accuracy)} %.")
     say(f"Saved in {folder}; open {folder / REPORT}. Next:")
     show_next("predict", folder, data, "--point", best.id)
     show_next("export", folder, "--point", best.id, "-o", "firmware")
 
 
+def _shown_points(front: Front) -> list[Point]:
+    """Return evenly spaced points and the recommended one. `compress` shows them all."""
+    if front.recommended.measurements is not None:
+        return front.points
+    places = np.linspace(0, len(front.points) - 1, MAX_POINTS_SHOWN).round()
+    return [
+        point
+        for place, point in enumerate(front.points)
+        if place in places or point is front.recommended
+    ]
+
+
+def _legend(front: Front, shown: list[Point]) -> str:
+    best = front.recommended
+    sentences = ["Accuracy in %." if front.metric == "accuracy" else "Balanced accuracy in %."]
+    if best.measurements is not None:
+        sentences.append("Power is M / N." if front.power_unit == "relative" else "Power is in µW.")
+        sentences.append("Weights are count × bits; ops follow the measuring.")
+    elif best.mode:
+        sentences.append(
+            "Currents are in µA; ~ rests on a figure that the datasheet does not print."
+        )
+    else:
+        sentences.append("Power 1 is every channel at its quietest.")
+        if front.baselines:
+            sentences.append("The last columns test baselines within the same power.")
+    if any(_has_own_caveat(front, point) for point in shown):
+        sentences.append("! has a caveat of its own, which the report gives.")
+    if len(shown) < len(front.points):
+        sentences.append(f"{len(shown)} of {len(front.points)} points shown.")
+    return " ".join(sentences)
+
+
+def _has_own_caveat(front: Front, point: Point) -> bool:
+    """Whether it has more to be said than the recommended point, whose caveats are printed."""
+    return len(point.caveats) > len(front.recommended.caveats)
+
+
 def _cells(front: Front, point: Point) -> dict[str, object]:
-    cells: dict[str, object] = {
-        "point": point.id + " *" * (point is front.recommended),
-        "power": rounded_up(point.power),
-    }
+    mark = " *" if point is front.recommended else " !" if _has_own_caveat(front, point) else ""
+    cells: dict[str, object] = {"point": point.id + mark}
+    cells |= _setting_cells(point)
+    cells["valid."] = percent(point.validation_accuracy)
+    cells["same rec." if front.split.same_recording else "test"] = percent(point.test_accuracy)
+    cells["95 %"] = interval(point.test_interval)
+    if point.events and point.events.false_alarms_per_hour is not None:
+        cells["alarms/h"] = false_alarm_rate(point.events)
+    baselines = [] if point.mode else [name for name in BASELINE_TITLES if name in front.baselines]
+    for name in baselines[:MAX_BASELINES_SHOWN]:
+        rival = best_within(front.baselines[name], point.power)
+        cells[BASELINE_TITLES[name]] = percent(rival.test_accuracy) if rival else "-"
+    return cells
+
+
+def _setting_cells(point: Point) -> dict[str, object]:
+    power = rounded_up(point.power)
     if point.mode:
-        cells["power"] = "~" * bool(point.estimated) + rounded_up(point.power)
-        cells |= {
+        return {
+            "power": f"~{power}" if point.estimated else power,
             "sensor": f"{point.sensor_ua:.3g}",
             "MCU": f"{point.mcu_ua:.3g}",
             "mode": point.mode,
+            "bytes": point.data_bytes,
         }
-    elif point.measurements is None:
-        cells |= {"on": point.inputs, "model": CLASSIFIER_TITLES.get(point.classifier, "TAN")}
+    cells: dict[str, object] = {"power": power}
+    if point.measurements is None:
+        cells["on"] = point.inputs
+        cells["model"] = SHORT_TITLES.get(point.classifier, point.classifier)
     else:
         cells["M"] = f"{point.measurements} × {point.bits} b" if point.bits else point.measurements
         if point.energy_nj is not None:
             cells["nJ"] = f"{point.energy_nj:.3g}"
         cells["weights"] = f"{point.coefficients} × {point.coefficient_bits}"
-    cells |= {"bytes": point.data_bytes} | ({} if point.mode else {"ops": point.operations})
-    cells["valid."] = percent(point.validation_accuracy)
-    cells["test"] = percent(point.test_accuracy)
-    cells["95 %"] = interval(point.test_interval)
-    if point.events and point.events.false_alarms_per_hour is not None:
-        cells["alarms/h"] = f"{point.events.false_alarms_per_hour:.3g}"
-    for name in [name for name in BASELINE_TITLES if name in front.baselines and not point.mode][
-        :2
-    ]:
-        rival = best_within(front.baselines[name], point.power)
-        cells[BASELINE_TITLES[name]] = percent(rival.test_accuracy) if rival else "-"
-    return cells
+    return cells | {"bytes": point.data_bytes, "ops": point.operations}

@@ -102,6 +102,7 @@ Smooth = Annotated[
     int,
     option(metavar="N", panel="Windows", text="Windows that must agree to change the decision."),
 ]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Resize = Annotated[
     str | None, option(metavar="WxH", panel="Data", text="Bring a folder's images to this size.")
 ]

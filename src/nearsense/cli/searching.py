@@ -120,6 +120,12 @@ def tune(
     self_discharge: Annotated[
         float, opt.option(panel="Real parts", text="The share of the battery lost in a year.")
     ] = 0.01,
+    tilt: Annotated[
+        float,
+        opt.option(
+            metavar="DEGREES", panel="Real parts", text="How much mountings differ, as a deviation."
+        ),
+    ] = 3,
     method: Annotated[
         Method, opt.option(text="paper searches for a Bayesian network; best also trains models.")
     ] = Method.best,
@@ -136,6 +142,7 @@ def tune(
         battery_mah=battery_mah,
         other_ua=other_ua,
         self_discharge=self_discharge,
+        tilt_deg=tilt,
         method=method.value,
         network=network.value,
     )

@@ -12,13 +12,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nearsense.cli.terminal import printable, with_flags
-from nearsense.results.descriptions import interval, percent
+from nearsense.results.descriptions import events_of, interval, percent
 
 if TYPE_CHECKING:
     from nearsense.evaluation.metrics import Evaluation
     from nearsense.loading.summary import Summary
     from nearsense.papers.results import Reproduction
-    from nearsense.results.points import Deciding
     from nearsense.verification.verifier import Verification
 
 MAX_ROWS_SHOWN = 50
@@ -65,23 +64,28 @@ def show_summary(summary: Summary) -> None:
         say("No problems found.")
 
 
-def show_evaluation(point: Deciding, evaluation: Evaluation) -> None:
-    unit = "rows" if point.events is None else "windows"
+def show_caveats(caveats: Iterable[str]) -> None:
+    for caveat in caveats:
+        say(f"Caveat: {caveat}")
+
+
+def show_evaluation(point_id: str, evaluation: Evaluation) -> None:
+    unit = "rows" if evaluation.events is None else "windows"
     say(
-        f"{point.id}: accuracy {percent(evaluation.accuracy)} % ({interval(evaluation.interval)}) "
+        f"{point_id}: accuracy {percent(evaluation.accuracy)} % ({interval(evaluation.interval)}) "
         f"on {evaluation.rows:,} {unit}; balanced {percent(evaluation.balanced_accuracy)} %."
     )
+    if events := events_of(evaluation.events):
+        say(events)
     rows = []
-    for index, (name, counts) in enumerate(
-        zip(evaluation.classes, evaluation.confusion, strict=True)
-    ):
-        if total := counts.sum():
-            wrong = np.where(np.arange(len(counts)) == index, 0, counts)
-            taken_for = (
-                f"{evaluation.classes[wrong.argmax()]} ({wrong.max()})" if wrong.any() else ""
-            )
-            untrained = " (not trained)" * (index >= evaluation.trained_classes)
-            rows.append([name + untrained, total, percent(counts[index] / total), taken_for])
+    for index in np.flatnonzero(evaluation.confusion.any(axis=1)):
+        counts = evaluation.confusion[index]
+        wrong = np.where(np.arange(len(counts)) == index, 0, counts)
+        taken_for = f"{evaluation.classes[wrong.argmax()]} ({wrong.max()})" if wrong.any() else ""
+        name = evaluation.classes[index]
+        if index >= evaluation.trained_classes:
+            name += " (not trained)"
+        rows.append([name, counts.sum(), percent(counts[index] / counts.sum()), taken_for])
     show_table(["class", unit, "recall %", "most often taken for"], rows)
 
 

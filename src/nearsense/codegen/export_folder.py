@@ -43,7 +43,7 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder}: is not exported firmware, as it has no {MANIFEST}. "
             "Give the folder that it was exported to."
         )
-    return parse_versioned(Manifest, path, path.read_bytes(), 1)
+    return parse_versioned(Manifest, path, path.read_bytes())
 
 
 def export(

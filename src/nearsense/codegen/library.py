@@ -78,6 +78,7 @@ def library_files(
     files["extras/self_test.c"] = tests[0]
     if isinstance(whole, Switch):
         context["margin"] = whole.margin
+        context["period_s"] = whole.period_s
         files[f"src/{name}.h"] = render("switch.h", **context)
         files[f"src/{name}.c"] = render("switch.c", **context)
         files["extras/self_test.c"] = render("library/switch_test.c", **context, tests=tests)

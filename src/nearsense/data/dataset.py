@@ -3,53 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearsense.arrays import Array, Floats, Ints, Mask
+from nearsense.data.framing import Windowing
 from nearsense.data.limits import MAX_CLASSES, check_columns
 from nearsense.data.names import Columns, folded, numbered, unit_of
 from nearsense.data.order import indexed
+from nearsense.data.recordings import Recordings
+from nearsense.data.timing import Timing, time_order
 from nearsense.errors import InputError, listed, suggestion
 
+# One to train on, and one to test on.
+MIN_GROUPS_TO_TEST = 2
 # One to train on, one to validate on and one to test on.
-GROUPS_TO_TEST = 3
-RATES_AGREE_WITHIN = 0.1
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Timing:
-    """A row follows on from another if its tick is one more. `doubt` says why there is no rate.
-
-    The rate `is_guess` if the times have no unit, and `is_uneven` if it changes.
-    """
-
-    ticks: Ints
-    rate_hz: float | None
-    doubt: str = ""
-    is_guess: bool = False
-    is_uneven: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Windowing:
-    """How recordings of these channels, at this rate, are cut."""
-
-    rate_hz: float
-    window_s: float
-    hop_s: float
-    channels: tuple[str, ...]
-    units: tuple[str | None, ...]
-
-    @property
-    def samples(self) -> int:
-        return max(round(self.window_s * self.rate_hz), 1)
-
-    @property
-    def cells(self) -> tuple[str, ...]:
-        return tuple(f"{name}@{sample}" for sample in range(self.samples) for name in self.channels)
+MIN_ROWS_TO_TEST = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -70,8 +42,8 @@ class Dataset:
         What reading left out or decided.
     timing : Timing or None
         The rate and the gaps. Without it, each row follows on from the one before.
-    windowing, bundle_index
-        Set once each row is a window. Windows that overlap share a bundle.
+    windowing : Windowing or None
+        With it, decisions are made on windows, and the rows are the samples of `recordings`.
     """
 
     source: str
@@ -90,7 +62,6 @@ class Dataset:
     notes: tuple[str, ...] = ()
     timing: Timing | None = None
     windowing: Windowing | None = None
-    bundle_index: Ints | None = None
 
     @classmethod
     def from_arrays(
@@ -147,22 +118,31 @@ class Dataset:
     def groups(self) -> Array | None:
         return None if self.group_names is None else self.group_names[self.group_index]
 
-    @property
-    def recorded(self) -> Dataset | Windowing:
-        """What has the `channels` and `units` as they were recorded."""
-        return self.windowing or self
+    def windowed(self, windowing: Windowing) -> Self:
+        """Return the rows recording by recording, to be decided on in such windows."""
+        order, is_first = time_order(self.X, self.timing, self.group_index)
+        is_in_order = np.array_equal(order, np.arange(len(self)))
+        ordered = self if is_in_order else self.rows(order)
+        timing = Timing(ticks=np.cumsum(1 + is_first), rate_hz=windowing.rate_hz)
+        return replace(ordered, timing=timing, windowing=windowing)
+
+    @cached_property
+    def recordings(self) -> Recordings:
+        """The unbroken stretches of a dataset that is `windowed`."""
+        assert self.timing is not None
+        assert self.windowing is not None
+        is_first = np.diff(self.timing.ticks, prepend=-1) != 1
+        return Recordings.from_rows(self.X, is_first, self.windowing.rate_hz, self.class_index)
 
     def rows(self, index: Ints | Mask | slice) -> Self:
-        """Some of the rows, with the same classes and groups to index."""
-        groups = None if self.group_index is None else self.group_index[index]
+        """Return some of the rows, with the same classes and groups to index."""
         return replace(
             self,
             X=self.X[index],
             class_index=self.class_index[index],
-            group_index=groups,
+            group_index=None if self.group_index is None else self.group_index[index],
             test=None,
             timing=self.timing and replace(self.timing, ticks=self.timing.ticks[index]),
-            bundle_index=None if self.bundle_index is None else self.bundle_index[index],
         )
 
     def select(self, channels: Sequence[str]) -> Self:
@@ -227,10 +207,14 @@ class Dataset:
         return np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
 
     def testable_classes(self) -> Mask:
-        """The classes with enough groups, or without groups enough rows, to be held out."""
+        """Return the classes with enough groups, or without groups enough rows, to be held out."""
         if self.group_index is None:
-            return self.rows_per_class() >= GROUPS_TO_TEST
-        return np.count_nonzero(self.rows_per_group_and_class(), axis=0) >= GROUPS_TO_TEST
+            return self.rows_per_class() >= MIN_ROWS_TO_TEST
+        return np.count_nonzero(self.rows_per_group_and_class(), axis=0) >= MIN_GROUPS_TO_TEST
+
+    @property
+    def can_hold_out_groups(self) -> bool:
+        return self.group_index is not None and int(self.testable_classes().sum()) >= 2
 
     def check_trainable(self) -> None:
         place = f"{self.source}: " + (f"column {self.label_column!r}" if self.label_column else "y")

@@ -1,150 +1,166 @@
-"""Cutting recordings into windows, each of which becomes one row."""
+"""Where a device's windows fall in recordings, what it reads in them, and their true classes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints, Mask, extremes
-from nearsense.data.dataset import RATES_AGREE_WITHIN, Dataset, Timing, Windowing
-from nearsense.data.limits import MAX_WINDOW_SAMPLES, check_bytes
-from nearsense.errors import InputError, listed
+from nearsense.arrays import Floats, Ints, Mask, repeated_ranges
+from nearsense.data.framing import Framing
+from nearsense.data.recordings import Recordings
+from nearsense.data.resampling import resample
 
-BUNDLES_PER_CLASS = 25
-
-
-def rate_of(source: str, timing: Timing | None, given: float | None, usual: float | None) -> float:
-    """The rate that was given, else the time column's, else the `usual` one."""
-    own = timing and timing.rate_hz
-    if given is not None and not 0 < given < np.inf:
-        raise InputError(f"A rate of {given:g} Hz is no rate. Give samples a second, above 0.")
-    if timing and timing.is_uneven:
-        raise InputError(
-            f"{source}: its times show more than one rate. Resample to one or, if the times are "
-            "wrong, `ignore` their column and give `rate_hz`."
-        )
-    if (
-        given
-        and timing
-        and own
-        and not timing.is_guess
-        and abs(own / given - 1) > RATES_AGREE_WITHIN
-    ):
-        raise InputError(
-            f"{source}: is recorded at {own:g} Hz, not {given:g}. Test data need the rate of "
-            "training, and `rate_hz` only states the recording's: the search tries slower ones."
-        )
-    if not (rate_hz := given or own or usual):
-        doubt = timing.doubt if timing else "It has no time column."
-        raise InputError(f"{source}: its rate is unknown. {doubt} Give `rate_hz` in Hz.")
-    return float(rate_hz)
+# Keeps a window that ends exactly on the last sample from being lost to rounding.
+EPSILON = 1e-6
 
 
-def windowing_for(
-    dataset: Dataset, rate_hz: float | None, window_s: float | None, hop_s: float | None
-) -> Windowing | None:
-    """Check `rate_hz`, `window_s` and `hop_s`."""
-    if window_s is None:
-        if rate_hz is not None or hop_s is not None:
-            raise InputError("`rate_hz` and `hop_s` are for windows. Give `window_s` too.")
-        return None
-    rate_hz, hop_s = (
-        rate_of(dataset.source, dataset.timing, rate_hz, None),
-        window_s if hop_s is None else hop_s,
-    )
-    for name, seconds, least in (("window", window_s, 2), ("hop", hop_s, 1)):
-        most = MAX_WINDOW_SAMPLES if name == "window" else np.inf
-        if not least - 0.5 <= seconds * rate_hz < most + 0.5:
-            raise InputError(
-                f"A {name} of {seconds:g} s is {seconds * rate_hz:,.0f} samples at {rate_hz:g} Hz. "
-                f"Give seconds that make at least {least}, and for a window at most "
-                f"{MAX_WINDOW_SAMPLES:,}."
-            )
-    return Windowing(
-        rate_hz=rate_hz,
-        window_s=window_s,
-        hop_s=hop_s,
-        channels=dataset.channels,
-        units=dataset.units,
-    )
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Windows:
+    """One entry for each decision, in the order that a device makes them.
 
-
-def cut(dataset: Dataset, windowing: Windowing) -> Dataset:
-    """One row a window, sample by sample. None spans two labels, groups, recordings or a gap.
-
-    Overlapping windows are cut within bundles, which no split divides.
+    Attributes
+    ----------
+    stream : ndarray
+        Rises whenever the device starts anew: with each recording, and each pass over it.
+    recording : ndarray
+    start, stop, step : ndarray
+        The first instant, the time of the decision and the sampling period, in recorded samples.
+    period_s : float
+        The time between decisions, by an exact clock.
     """
-    ticks = np.arange(len(dataset)) if dataset.timing is None else dataset.timing.ticks
-    groups = (
-        np.zeros(len(dataset), np.int32) if dataset.group_index is None else dataset.group_index
-    )
-    order = np.lexsort((ticks, groups))
-    labels, size = dataset.class_index[order], windowing.samples
-    is_resumed = stretch_starts(ticks[order], groups[order]) | dropouts(dataset.X)[order]
-    is_first = is_resumed | (np.diff(labels, prepend=-1) != 0)
-    is_new = is_first.copy()
-    if windowing.hop_s < windowing.window_s and np.ptp(groups) == 0:
-        lengths = np.maximum(dataset.rows_per_class() // BUNDLES_PER_CLASS, 4 * size)[labels]
-        is_new |= (
-            np.arange(len(order)) - np.flatnonzero(is_first)[is_first.cumsum() - 1]
-        ) % lengths == 0
-    starts = window_starts(is_new, windowing)
-    if short := list(dataset.classes[np.setdiff1d(labels, labels[starts])]):
-        raise InputError(
-            f"{dataset.source}: {listed(short)} never lasts {windowing.window_s:g} s ({size} rows) "
-            "without a gap. Shorten `window_s`, and keep the rows in the order they were recorded."
+
+    stream: Ints
+    recording: Ints
+    start: Floats
+    stop: Floats
+    step: Floats
+    period_s: float
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, index: slice | Ints) -> Self:
+        return replace(
+            self,
+            stream=self.stream[index],
+            recording=self.recording[index],
+            start=self.start[index],
+            stop=self.stop[index],
+            step=self.step[index],
         )
-    stretch = is_resumed.cumsum()[starts]
-    overlaps = np.append(False, np.diff(starts) < size)
-    return replace(
-        dataset.rows(order[starts]),
-        X=windows_at(dataset.source, dataset.X, order, starts, size),
-        channels=windowing.cells,
-        units=windowing.units * size,
-        timing=Timing(ticks=np.arange(len(starts)) + stretch, rate_hz=1 / windowing.hop_s),
-        windowing=windowing,
-        bundle_index=np.cumsum(~overlaps),
+
+    @property
+    def is_first(self) -> Mask:
+        return np.diff(self.stream, prepend=-1) != 0
+
+    def sample_numbers(self, framing: Framing) -> Ints:
+        """Number the device's samples, as (samples, windows). Windows that overlap share some."""
+        new_samples = np.where(self.is_first, framing.samples, framing.hop)
+        return np.cumsum(new_samples) + np.arange(-framing.samples, 0)[:, None]
+
+
+def place_windows(
+    recordings: Recordings,
+    framing: Framing,
+    clock_errors: Floats | None = None,
+    period_s: float | None = None,
+) -> Windows:
+    """Return the windows of a device that starts with each recording.
+
+    Parameters
+    ----------
+    clock_errors : ndarray, optional
+        The share by which the sensor's rate is too high, for each recording in one or more passes.
+    period_s : float, optional
+        Start windows on a timer, and not by counting samples.
+    """
+    if clock_errors is None:
+        clock_errors = np.zeros(len(recordings))
+    recording = np.resize(np.arange(len(recordings)), len(clock_errors))
+    lengths = (recordings.stops - recordings.starts)[recording]
+    nominal_step = framing.step(recordings.rate_hz)
+    samples_per_s = nominal_step * framing.rate_hz
+    step = nominal_step / (1 + clock_errors)
+    if period_s is None:
+        stride = framing.hop * step + framing.sleep_s * samples_per_s
+        span = (framing.samples - 1) * step + 1
+        nominal_span = (framing.samples - 1) * nominal_step + 1
+    else:
+        stride = np.full_like(step, period_s * samples_per_s)
+        nominal_span = round(framing.window_s * recordings.rate_hz)
+        span = np.full_like(step, nominal_span)
+    counts = np.floor((lengths - span) / stride + EPSILON).astype(np.int64) + 1
+    # A clip of exactly one window must still give its decision under a slow clock.
+    counts = np.maximum(counts, lengths + EPSILON >= nominal_span)
+    stream, rank = repeated_ranges(counts)
+    start = recordings.starts[recording[stream]] + rank * stride[stream]
+    if not np.any(step % 1):  # recorded samples are then taken as they are
+        start = np.rint(start)
+    return Windows(
+        stream=stream,
+        recording=recording[stream],
+        start=start,
+        stop=np.minimum(start + span[stream], recordings.stops[recording[stream]]),
+        step=step[stream],
+        period_s=period_s or framing.period_s,
     )
 
 
-def dropouts(X: Floats) -> Mask:
-    """Rows with no reading at all that follow such a row: a gap, though the clock runs on."""
-    is_empty = np.isnan(X[:, 0])
-    is_empty[is_empty] = np.isnan(X[is_empty]).all(axis=1)
-    return is_empty & np.roll(is_empty, 1)
+def read_windows(
+    recordings: Recordings, windows: Windows, framing: Framing, channels: Ints
+) -> Floats:
+    """Return the signal at the device's instants, with the shape (samples, channels, windows)."""
+    numbers = windows.sample_numbers(framing)
+    # A sample is read once, for the first window that holds it.
+    window, _ = repeated_ranges(np.diff(numbers[-1], prepend=-1))
+    place = np.arange(len(window)) - numbers[0, window]
+    instants = windows.start[window] + place * windows.step[window]
+    recording = windows.recording[window]
+    spans = (recordings.starts[recording], recordings.stops[recording])
+    # A filter averages over a sampling period, of which the recording's sensor has done a part.
+    filter_width = (framing.step(recordings.rate_hz) ** 2 - 1) ** 0.5
+    widths = np.where(framing.is_filtered, filter_width, 0.0)
+    values = np.empty((len(channels), len(instants)))
+    for width in set(widths.tolist()):
+        is_alike = widths == width
+        values[is_alike] = resample(recordings.signals, channels[is_alike], instants, *spans, width)
+    return np.stack([signal.take(numbers) for signal in values], axis=1)
 
 
-def stretch_starts(ticks: Ints, *keys: Ints) -> Mask:
-    """The rows that do not follow on from the one before, in time and in each key."""
-    is_first = np.diff(ticks, prepend=ticks[0]) != 1
-    for key in keys:
-        is_first[1:] |= key[1:] != key[:-1]
-    return is_first
+def label_windows(
+    recordings: Recordings, windows: Windows, window_s: float, background: int | None
+) -> Ints:
+    """Return each window's true class: the one that fills most of it.
 
-
-def window_starts(is_first: Mask, windowing: Windowing) -> Ints:
-    firsts, hop = np.flatnonzero(is_first), windowing.hop_s * windowing.rate_hz
-    spare = np.diff(firsts, append=len(is_first)) - windowing.samples
-    counts = np.where(spare < 0, 0, np.ceil((spare + 0.5) / hop)).astype(np.int64)
-    rank = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    return np.repeat(firsts, counts) + np.floor(rank * hop + 0.5).astype(np.int64)
-
-
-@np.errstate(over="ignore")  # a huge reading saturates in the model
-def windows_at(source: str, X: Floats, order: Ints, starts: Ints, size: int) -> Floats:
-    """In single precision, unless that would blur a small range far from zero."""
-    low, high = extremes(X)
-    is_far = np.any((np.abs(low) > 100 * (high - low)) & (high > low))
-    dtype = np.dtype(X.dtype if is_far else np.float32)
-    check_bytes(f"{source}, cut at this `hop_s`", len(starts) * size * X.shape[1] * dtype.itemsize)
-    windows, rows = np.empty((len(starts), size, X.shape[1]), dtype), 2**15 // size + 1
-    for first in range(0, len(starts), rows):
-        block = X[order[starts[first : first + rows, None] + np.arange(size)]]
-        windows[first : first + rows] = _filled(block) if np.isnan(block.min()) else block
-    return windows.reshape(len(starts), size * X.shape[1])
-
-
-def _filled(windows: Floats) -> Floats:
-    """A missing sample repeats the one before it or, at the start, the first that is there."""
-    is_there, places = ~np.isnan(windows), np.arange(windows.shape[1])[:, None]
-    sources = np.where(is_there, places, is_there.argmax(axis=1, keepdims=True))
-    return np.take_along_axis(windows, np.maximum.accumulate(sources, axis=1), axis=1)
+    An event shorter than a window never does. It is the class of each window that holds at least
+    half of it.
+    """
+    intervals = recordings.intervals
+    length = window_s * recordings.rate_hz
+    starts = windows.start
+    stops = np.minimum(starts + length, recordings.stops[windows.recording])
+    first = np.searchsorted(intervals.starts, starts + EPSILON, side="right") - 1
+    last = np.searchsorted(intervals.starts, stops - EPSILON, side="right") - 1
+    labels = intervals.class_index[first]
+    mixed = np.flatnonzero(last > first)
+    if not len(mixed):
+        return labels
+    row, rank = repeated_ranges((last - first + 1)[mixed])
+    window = mixed[row]
+    interval = first[window] + rank
+    interval_starts = intervals.starts[interval]
+    interval_stops = intervals.stops[interval]
+    classes = intervals.class_index[interval]
+    durations = interval_stops - interval_starts
+    overlaps = np.minimum(interval_stops, stops[window]) - np.maximum(
+        interval_starts, starts[window]
+    )
+    # An interval at a recording's edge may be the short end of a long one.
+    is_whole = interval_starts > recordings.starts[windows.recording[window]]
+    is_whole &= interval_stops < recordings.stops[windows.recording[window]]
+    is_short_event = is_whole & (durations < length) & (classes != background)
+    is_held = is_short_event & (2 * overlaps >= durations)
+    weights = np.zeros((len(mixed), classes.max() + 1))
+    np.add.at(weights, (row, classes), overlaps + is_held * length)
+    labels[mixed] = weights.argmax(axis=1)
+    return labels

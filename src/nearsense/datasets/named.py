@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from nearsense.arrays import Array, Floats
-from nearsense.data.dataset import Dataset, Timing
+from nearsense.data.dataset import Dataset
 from nearsense.data.names import natural_order
+from nearsense.data.timing import Timing
 from nearsense.datasets.downloads import members
 from nearsense.errors import InputError
 from nearsense.io import logs

@@ -8,80 +8,96 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearsense.arrays import Array, Floats, Ints
+from nearsense.arrays import Array, Floats
 from nearsense.data.dataset import channel_names
 from nearsense.data.order import indexed
 from nearsense.errors import InputError
-from nearsense.threads import over_shares
+from nearsense.learners.classifier import Classifier
+from nearsense.learners.training_set import TrainingSet
+from nearsense.model.model import IntegerModel
+from nearsense.threads import map_blocks
 
 FLOATS = [np.float64, np.float32]
 READINGS: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
+MAX_READING = 1e30
+# Blocks of about this many values stay in the processor's cache.
+VALUES_PER_BLOCK = 2**17
+MIN_BLOCK_ROWS = 128
+MAX_BLOCK_ROWS = 2048
+type RandomState = int | np.random.RandomState | None
 
 
-def seed_of(random_state: Any) -> int:
+def seed_of(random_state: RandomState) -> int:
     rng = check_random_state(random_state)
     return int(random_state) if isinstance(random_state, Integral) else int(rng.randint(2**31))
 
 
-def index_of(groups: Any, labels: Array) -> Ints | None:
-    check_consistent_length(labels, groups)
-    return None if groups is None else np.unique(groups, return_inverse=True)[1]
+class LearnerClassifier(ClassifierMixin, BaseEstimator):
+    """A shell on the `classifier_` that a learner fits. It takes missing readings."""
 
+    classifier_: Classifier
+    balanced: bool
 
-class ScoringClassifier(ClassifierMixin, BaseEstimator):
-    """Predicts the class with the highest of `_scores`, and takes missing readings."""
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
     def predict(self, X: ArrayLike) -> Array:
-        best = self._in_blocks(X, lambda scores: scores.argmax(axis=1))
+        best = self._of_scores(X, lambda scores: scores.argmax(axis=1))
         return self.classes_[best]
 
-    @available_if(lambda self: self._scores_are_logs())
+    @available_if(lambda self: self._has_probabilities())
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        return self._in_blocks(X, lambda scores: log_softmax(scores, axis=1))
+        return self._of_scores(X, lambda scores: log_softmax(scores, axis=1))
 
-    @available_if(lambda self: self._scores_are_logs())
+    @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: ArrayLike) -> Floats:
-        return self._in_blocks(X, lambda scores: softmax(scores, axis=1))
+        return self._of_scores(X, lambda scores: softmax(scores, axis=1))
 
-    def _scores(self, readings: Floats) -> Floats:
-        """Of shape (rows, classes), for a block of checked rows."""
-        raise NotImplementedError
-
-    def _in_blocks(self, X: ArrayLike, of_scores: Callable[[Floats], Array]) -> Array:
-        """Blocks stay in the processor's cache, and share out over the cores."""
-        check_is_fitted(self, "classes_")
-        readings = validate_data(self, X, reset=False, dtype=FLOATS, ensure_all_finite=False)
-        size, found = min(max(2**17 // readings.shape[1], 128), 2048), {}
-
-        def score_blocks(starts: range) -> None:
-            for start in starts:
-                if np.fmax.reduce(np.abs(block := readings[start : start + size]), None) > 1e30:
-                    raise InputError("X holds infinity, or a value above 1e30. Correct it.")
-                found[start] = of_scores(self._scores(block))
-
-        over_shares(score_blocks, range(0, len(readings), size))
-        return np.concatenate([found[start] for start in sorted(found)])
-
-    def _scores_are_logs(self) -> bool:
+    def _has_probabilities(self) -> bool:
         return True
 
-    def _index_classes(self, labels: Array) -> Ints:
+    def _of_scores(self, X: ArrayLike, function: Callable[[Floats], Array]) -> Array:
+        """Return `function` of the scores, worked out block by block on all cores."""
+        check_is_fitted(self, "classifier_")
+        readings = validate_data(self, X, reset=False, dtype=FLOATS, ensure_all_finite=False)
+
+        def score_block(block: slice) -> Array:
+            if np.fmax.reduce(np.abs(readings[block]), None) > MAX_READING:
+                raise InputError(f"X holds infinity, or a value above {MAX_READING:g}. Correct it.")
+            return function(self.classifier_.scores(readings[block]))
+
+        block_rows = min(max(VALUES_PER_BLOCK // readings.shape[1], MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
+        return np.concatenate(map_blocks(score_block, len(readings), block_rows))
+
+    def _training_set(
+        self, X: Floats, y: Array, groups: ArrayLike | None = None, seed: int = 0
+    ) -> TrainingSet:
+        """Return checked rows as learners take them, and set `classes_`."""
         # The check sorts, and only floats and objects can hide anything after their first value.
-        check_classification_targets(labels if labels.dtype.kind in "fO" else labels[:1])
-        self.classes_, class_index = indexed(labels)
+        check_classification_targets(y if y.dtype.kind in "fO" else y[:1])
+        check_consistent_length(y, groups)
+        self.classes_, class_index = indexed(y)
         if len(self.classes_) < 2:
             raise InputError("y holds one class. Add rows of a second class.")
-        return class_index
+        return TrainingSet(
+            X=X,
+            class_index=class_index,
+            n_classes=len(self.classes_),
+            group_index=None if groups is None else np.unique(groups, return_inverse=True)[1],
+            balanced=self.balanced,
+            seed=seed,
+        )
+
+    def _lowered(self, coefficient_bits: int | None = None) -> IntegerModel:
+        check_is_fitted(self, "classifier_")
+        return self.classifier_.lower(coefficient_bits).model(self._channels, self.classes_, None)
 
     @property
     def _channels(self) -> tuple[str, ...]:

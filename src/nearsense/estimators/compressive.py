@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from copy import copy
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,22 +12,24 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearsense.arrays import Array, Floats
 from nearsense.errors import InputError, check_choice
-from nearsense.estimators.base import FLOATS, ScoringClassifier, index_of, seed_of
-from nearsense.hardware.compressive import Impairments
-from nearsense.hardware.sensing import LEARNED, RANDOM, Sensing, is_kind
-from nearsense.learners.fitting import Fitter, adapt
-from nearsense.learners.recipe import Recipe
+from nearsense.estimators.base import FLOATS, LearnerClassifier, RandomState, seed_of
+from nearsense.hardware.compressive import Impairments, MatrixSetting
+from nearsense.hardware.sensing import LEARNED, RANDOM, MatrixSource, Sensing, is_kind
+from nearsense.learners.linear import LinearLearner
+from nearsense.learners.measuring import Measuring
+from nearsense.learners.registry import LEARNERS, head_name, measurement_learner, sensing_for
+from nearsense.learners.svm import Svm
 from nearsense.model.memory import Size
 from nearsense.model.model import IntegerModel
-from nearsense.threads import blas_threads_taken
+from nearsense.threads import single_threaded_blas
 
 
-def _sensing_of(sensing: Any, measurements: int, channels: int, seed: int) -> Sensing:
+def _sensing_of(sensing: MatrixSource, measurements: int, channels: int, seed: int) -> Sensing:
     check_scalar(measurements, "n_measurements", Integral, min_val=1)
     return Sensing.of(sensing, measurements, channels, seed)
 
@@ -45,7 +47,11 @@ class SensingMatrix(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     """
 
     def __init__(
-        self, n_measurements: int = 16, *, sensing: Any = "rademacher", random_state: Any = None
+        self,
+        n_measurements: int = 16,
+        *,
+        sensing: MatrixSource = "rademacher",
+        random_state: RandomState = None,
     ) -> None:
         self.n_measurements = n_measurements
         self.sensing = sensing
@@ -65,13 +71,13 @@ class SensingMatrix(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         signals = validate_data(self, X, reset=False, dtype=FLOATS)
         return signals @ self.sensing_matrix_.T.astype(signals.dtype)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-class CompressiveClassifier(ScoringClassifier):
+class CompressiveClassifier(LearnerClassifier):
     """Classify a signal from a few projections of it. `predict` adds no noise itself.
 
     Parameters
@@ -109,11 +115,13 @@ class CompressiveClassifier(ScoringClassifier):
         Only −1, 0 and +1, but for "gaussian" and your own.
     """
 
+    classifier_: Measuring
+
     def __init__(
         self,
         n_measurements: int = 16,
         *,
-        sensing: Any = None,
+        sensing: MatrixSource | None = None,
         head: str | None = None,
         approach: str = "a",
         bits: int | None = None,
@@ -124,7 +132,7 @@ class CompressiveClassifier(ScoringClassifier):
         max_flash: Size = None,
         max_ram: Size = None,
         balanced: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_measurements = n_measurements
         self.sensing = sensing
@@ -142,38 +150,30 @@ class CompressiveClassifier(ScoringClassifier):
 
     @property
     def sensing_matrix_(self) -> Floats:
-        return self.measuring_.sensor.sensing.matrix
+        return self.classifier_.sensor.sensing.matrix
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Given `groups`, such as subjects, training guards against differences between them."""
         # The projection finds infinities on its way, which saves a pass over X.
         signals, labels = validate_data(self, X, y, dtype=FLOATS, ensure_all_finite=False)
-        class_index = self._index_classes(labels)
-        recipe = self.recipe_ = Recipe.of(
-            self.head,
-            self.approach,
-            self.max_flash,
-            self.max_ram,
-            cost=self.C,
-            loss=self.loss,
-            balanced=self.balanced,
-            seed=seed_of(self.random_state),
+        training = self._training_set(signals, labels, groups, seed_of(self.random_state))
+        learner = measurement_learner(
+            self.head, self.approach, self.max_flash, self.max_ram, C=self.C, loss=self.loss
         )
-        impairments = Impairments(bits=self.bits, snr_db=self.snr_db, flip_rate=self.flip_rate)
-        fitter = Fitter(
-            signals, class_index, len(self.classes_), recipe, group_index=index_of(groups, labels)
-        )
-        kind = recipe.sensing(self.sensing)
-        sensing = _sensing_of(kind, self.n_measurements, signals.shape[1], recipe.seed)
-        # Only Newton's steps and whole signals have matrices large enough to share out.
-        is_large = recipe.head == "svm" or recipe.approach != "a"
-        with nullcontext() if is_large and sensing.kind != LEARNED else blas_threads_taken():
-            self.measuring_ = fitter.prepare(sensing.kind == LEARNED).fit(sensing, impairments)
-        self.signal_model_ = None if self.recipe_.approach == "a" else fitter.signal_model
+        setting = self._setting(training.seed)
+        is_adapted = isinstance(learner, LinearLearner) and learner.approach != "a"
+        # Only Newton's steps and whole signals have matrices large enough for BLAS's threads.
+        is_large = (isinstance(learner, Svm) or is_adapted) and setting.sensing.kind != LEARNED
+        with nullcontext() if is_large else single_threaded_blas():
+            self.classifier_ = learner.fit_measurements(training, setting)
+        self.learner_ = learner
+        self.signal_model_ = None
+        if isinstance(learner, LinearLearner) and is_adapted:
+            self.signal_model_ = learner.signal_model(training)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        scores = self._in_blocks(X, lambda scores: scores)
+        scores = self._of_scores(X, lambda scores: scores)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_measurements(self, measurements: ArrayLike) -> Array:
@@ -185,43 +185,48 @@ class CompressiveClassifier(ScoringClassifier):
                 f"There are {given.shape[1]} measurements a row, and the sensor takes "
                 f"{len(self.sensing_matrix_)}. For whole signals, use predict."
             )
-        return self.classes_[self.measuring_.scores(given).argmax(axis=1)]
+        return self.classes_[self.classifier_.measurement_scores(given).argmax(axis=1)]
 
     def retarget(
-        self, sensing: Any = None, *, n_measurements: int | None = None, random_state: Any = None
+        self,
+        sensing: MatrixSource | None = None,
+        *,
+        n_measurements: int | None = None,
+        random_state: RandomState = None,
     ) -> Self:
-        """A fitted copy for another matrix, made with no training rows.
+        """Return a fitted copy for another matrix, made with no training rows.
 
         `sensing` is a matrix, or a kind to draw from `random_state`; by default the same kind.
         """
         check_is_fitted(self)
-        if self.signal_model_ is None:
+        if self.signal_model_ is None or not isinstance(self.learner_, LinearLearner):
             raise InputError("Approach a is tied to its matrix. Fit with approach='r' to retarget.")
         other = copy(self).set_params(
             sensing=self.sensing if sensing is None else sensing,
             n_measurements=n_measurements or len(self.sensing_matrix_),
             random_state=random_state,
         )
-        seed, old = seed_of(random_state), self.measuring_
-        new = _sensing_of(
-            self.recipe_.sensing(other.sensing), other.n_measurements, self.n_features_in_, seed
-        )
-        impairments = old.sensor.impairments
-        other.measuring_ = adapt(self.signal_model_, new, impairments, self.recipe_, old.penalty)
+        seed = seed_of(random_state)
+        penalty = self.classifier_.hyperparameters["penalty"]
+        setting = other._setting(seed)
+        other.classifier_ = self.learner_.adapt(self.signal_model_, setting, penalty, seed)
         return other
 
     def to_model(self, coefficient_bits: int | None = None) -> IntegerModel:
         """Lower to the integer model: by default with 8-bit coefficients, where those suffice."""
-        check_is_fitted(self)
-        self.measuring_.check_scales(self._channels)
-        model = self.measuring_.lower(self._channels, self.classes_, coefficient_bits)
-        is_limited = self.max_flash is not None or self.max_ram is not None
-        if is_limited and not self.recipe_.memory.holds(model.data_bytes, model.ram_bytes):
-            raise self.recipe_.memory.too_small(f"A model of {model.data_bytes:,} bytes")
+        model = self._lowered(coefficient_bits)
+        self.classifier_.signals.warn_of_wide_channel(self._channels)
+        if self.max_flash is not None or self.max_ram is not None:
+            self.learner_.memory.check(model.footprint)
         return model
 
-    def _scores_are_logs(self) -> bool:
-        return str(self.approach).lower() == "a" and str(self.head).lower() != "svm"
+    def _setting(self, seed: int) -> MatrixSetting:
+        kind = sensing_for(self.sensing, self.approach)
+        return MatrixSetting(
+            _sensing_of(kind, self.n_measurements, self.n_features_in_, seed),
+            Impairments(bits=self.bits, snr_db=self.snr_db, flip_rate=self.flip_rate),
+        )
 
-    def _scores(self, readings: Floats) -> Floats:
-        return self.measuring_.scores(self.measuring_.project(readings))
+    def _has_probabilities(self) -> bool:
+        learner = LEARNERS.get(head_name(self.head, self.approach))
+        return str(self.approach).lower() == "a" and (learner is None or learner.has_probabilities)

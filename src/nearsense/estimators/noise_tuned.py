@@ -2,28 +2,21 @@
 
 import os
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from nearsense.arrays import Floats
-from nearsense.errors import InputError, check_choice
-from nearsense.estimators.base import READINGS, ScoringClassifier, index_of, seed_of
-from nearsense.hardware.ladder import Ladders
-from nearsense.learners.binning import Binning
-from nearsense.learners.sizing import hidden_shape, tables_shape
-from nearsense.learners.trained import MAX_BITS, TableTrainer
-from nearsense.learners.training.batches import Examples
+from nearsense.estimators.base import READINGS, LearnerClassifier, RandomState, seed_of
+from nearsense.hardware.ladder import Ladders, PowerBudget
+from nearsense.learners.registry import LEARNERS, channel_learner
 from nearsense.model.memory import Memory, Size
 from nearsense.model.model import IntegerModel
-from nearsense.threads import blas_threads_taken
-
-SHAPES = {"mlp": hidden_shape, "tables": tables_shape}
+from nearsense.threads import single_threaded_blas
 
 
-class NoiseTunedClassifier(ScoringClassifier):
+class NoiseTunedClassifier(LearnerClassifier):
     """Learn each channel's noise level within a power budget, and a classifier that expects it.
 
     It is fitted to clean rows, and `predict` adds no noise itself.
@@ -34,8 +27,9 @@ class NoiseTunedClassifier(ScoringClassifier):
         The most relative power, where 1 is every channel at its quietest.
     hardware : str or path, default="generic"
         A built-in noise ladder, or a TOML file.
-    head : "mlp" or "tables", default="mlp"
+    head : "mlp", "tables", "lda", "naive" or "tan", default="mlp"
         "tables" adds up one table row a channel, as naive Bayes does. "mlp" has hidden layers.
+        The others are fitted to the levels that tables learn.
     max_flash, max_ram : int or str, optional
         Limits on the integer model, in bytes or such as "16kB". By default, 32 kB of flash.
     balanced : bool, default=False
@@ -59,7 +53,7 @@ class NoiseTunedClassifier(ScoringClassifier):
         max_flash: Size = None,
         max_ram: Size = None,
         balanced: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.budget = budget
         self.hardware = hardware
@@ -69,42 +63,27 @@ class NoiseTunedClassifier(ScoringClassifier):
         self.balanced = balanced
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Given `groups`, such as subjects, training guards against differences between them."""
         readings, labels = validate_data(self, X, y, **READINGS)
-        class_index = self._index_classes(labels)
-        check_choice("head", self.head, list(SHAPES))
+        training = self._training_set(readings, labels, groups, seed_of(self.random_state))
         check_scalar(self.budget, "budget", Real, min_val=0, include_boundaries="neither")
         memory = Memory.of(self.max_flash, self.max_ram, is_trained=True)
+        learner = channel_learner(self.head, memory)
         ladders = Ladders.read(self.hardware, self._channels)
-        binning = Binning.fit(readings, ladders.adc_bits, MAX_BITS)
-        if not len(binning.varying):
-            raise InputError("Every channel of X is constant. Check X.")
-        if not (channels := ladders.max_channels(binning.varying, self.budget)):
-            raise InputError(f"No channel that varies fits a budget of {self.budget:g}. Raise it.")
-        shape = SHAPES[self.head](channels, binning.bin_count, len(self.classes_), memory)
-        if shape is None:
-            raise memory.too_small(f"The smallest {self.head} head")
-        examples = Examples.of(
-            readings,
-            class_index,
-            len(self.classes_),
-            fill=binning.fill,
-            balanced=self.balanced,
-            group_index=index_of(groups, labels),
-        )
-        seed = seed_of(self.random_state)
-        with blas_threads_taken():
-            trainer = TableTrainer(binning=binning, ladders=ladders, shape=shape, seed=seed)
-            self.trained_ = trainer.fit(examples, self.budget)
-        self.levels_ = ladders.listed_levels(self.trained_.level_indices)
-        self.power_ = ladders.power(self.trained_.level_indices)
+        with single_threaded_blas():
+            self.classifier_ = learner.fit_channels(training, PowerBudget(ladders, self.budget))
+        self.levels_ = ladders.listed_levels(self.classifier_.setting.level_indices)
+        self.power_ = self.classifier_.setting.power
+        self._memory = memory
         return self
 
     def to_model(self) -> IntegerModel:
         """Lower to the integer model."""
-        check_is_fitted(self)
-        return self.trained_.lower(self._channels, self.classes_)
+        model = self._lowered()
+        self._memory.check(model.footprint)
+        return model
 
-    def _scores(self, readings: Floats) -> Floats:
-        return self.trained_.scores(self.trained_.binning.bins_of(readings)[self.trained_.on])
+    def _has_probabilities(self) -> bool:
+        learner = LEARNERS.get(self.head)
+        return learner is None or learner.has_probabilities

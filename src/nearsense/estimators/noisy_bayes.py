@@ -11,14 +11,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearsense.arrays import Array, Floats
 from nearsense.errors import InputError, check_choice
-from nearsense.estimators.base import READINGS, ScoringClassifier
-from nearsense.learners import messages, naive, tree
-from nearsense.learners.binning import Binning
-from nearsense.learners.structure import given_parents, learn_parents
+from nearsense.estimators.base import READINGS, LearnerClassifier
+from nearsense.hardware.ladder import OFF, ChannelLevels, Ladders
+from nearsense.learners.naive_bayes import SMOOTHING_ROWS, NaiveBayes
+from nearsense.learners.structure import ROOT, given_parents
+from nearsense.learners.tan import Tan
 from nearsense.model.model import IntegerModel
 
+MAX_ADC_BITS = 16
 
-class NoisyBayesClassifier(ScoringClassifier):
+
+class NoisyBayesClassifier(LearnerClassifier):
     """A Bayesian network that is fitted to clean readings and knows how noisy later ones are.
 
     Each channel's clean value is hidden and summed out exactly. `predict` adds no noise itself.
@@ -50,7 +53,7 @@ class NoisyBayesClassifier(ScoringClassifier):
         *,
         network: str | Sequence[int | None] = "naive",
         adc_bits: int | Sequence[int] = 5,
-        smoothing_rows: float = naive.SMOOTHING_ROWS,
+        smoothing_rows: float = SMOOTHING_ROWS,
         balanced: bool = False,
     ) -> None:
         self.levels = levels
@@ -61,48 +64,34 @@ class NoisyBayesClassifier(ScoringClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         readings, labels = validate_data(self, X, y, **READINGS)
-        class_index = self._index_classes(labels)
+        training = self._training_set(readings, labels)
         levels, adc_bits = self._checked_parameters()
-        is_naive = isinstance(self.network, str) and self.network == "naive"
-
-        self.binning_ = Binning.fit(readings, adc_bits, (naive if is_naive else messages).MAX_BITS)
-        bins, size = self.binning_.bins_of(readings), self.binning_.bin_count
-        whole = np.zeros_like(class_index)
-        counts = naive.count_bins(bins, class_index, whole, 1, size, len(self.classes_))[0]
-        independent = naive.NaiveBayes.from_counts(
-            counts, self.binning_.bits, self.balanced, self.smoothing_rows
-        )
-        self.network_: naive.NaiveBayes | tree.TreeBayes = independent
-        self.parents_ = np.full(len(bins), -1)
-        if not is_naive:
-            self.parents_ = (
-                learn_parents(bins, class_index, size)
-                if isinstance(self.network, str)
-                else given_parents(self.network, len(bins))
-            )
-            channels = np.arange(len(bins))
-            self.network_ = tree.TreeBayes.fit(
-                independent, channels, self.parents_, bins, class_index
-            )
-        self.on_ = np.flatnonzero(np.isfinite(levels))
-        self.likelihoods_ = self.binning_.likelihoods(self.on_, levels[self.on_])
-        self._log_joint = self.network_.log_joint(self.on_, self.likelihoods_)
+        ladders = Ladders.on_or_off(levels, np.ones(len(levels)), adc_bits)
+        setting = ChannelLevels(ladders, np.where(np.isfinite(levels), 0, OFF))
+        learner = self._learner()
+        self.classifier_ = learner.fit_channels(training, setting)
+        self.parents_ = np.full(len(levels), ROOT)
+        if isinstance(learner, Tan):
+            self.parents_ = learner.structure(training, ladders)[1]
+        self._has_inputs = bool(len(setting.on))
         return self
 
     def to_model(self) -> IntegerModel:
         """Lower to the integer model."""
         check_is_fitted(self)
-        if not len(self.on_):
+        if not self._has_inputs:
             raise InputError("Every channel is off. Give at least one a level.")
-        last = self.network_.lower(self.on_, self.likelihoods_)
-        return self.binning_.model(self._channels, self.on_, self.classes_, [last])
+        return self._lowered()
 
-    def _scores(self, readings: Floats) -> Floats:
-        return self._log_joint(self.binning_.bins_of(readings)[self.on_])
+    def _learner(self) -> NaiveBayes:
+        if not isinstance(self.network, str):
+            parents = given_parents(self.network, self.n_features_in_)
+            return Tan(smoothing_rows=self.smoothing_rows, parents=parents)
+        check_choice("network", self.network, ("naive", "tan"))
+        kind = NaiveBayes if self.network == "naive" else Tan
+        return kind(smoothing_rows=self.smoothing_rows)
 
     def _checked_parameters(self) -> tuple[Floats, Array]:
-        if isinstance(self.network, str):
-            check_choice("network", self.network, ("naive", "tan"))
         check_scalar(
             self.smoothing_rows, "smoothing_rows", Real, min_val=0, include_boundaries="neither"
         )
@@ -111,7 +100,7 @@ class NoisyBayesClassifier(ScoringClassifier):
             raise InputError("levels must be 0 or more, or None for a channel that is off.")
         adc_bits = self._per_channel("adc_bits")
         for bits in dict.fromkeys(adc_bits):
-            check_scalar(bits, "adc_bits", Integral, min_val=1, max_val=16)
+            check_scalar(bits, "adc_bits", Integral, min_val=1, max_val=MAX_ADC_BITS)
         return np.array(levels, float), np.array(adc_bits, np.int64)
 
     def _per_channel(self, name: str) -> list[Any]:

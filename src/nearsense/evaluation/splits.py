@@ -1,183 +1,211 @@
-"""The one splitter: by group, or else in contiguous blocks of each class."""
+"""Which rows train and which test, and what must be said of the figures that they give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from nearsense.arrays import Ints, Mask
-from nearsense.data.dataset import GROUPS_TO_TEST, Dataset
-from nearsense.data.order import blocks
+from nearsense.arrays import Ints
+from nearsense.data.dataset import MIN_GROUPS_TO_TEST, MIN_ROWS_TO_TEST, Dataset
 from nearsense.errors import InputError, listed
+from nearsense.evaluation import leaks
+from nearsense.evaluation.folds import STEADY_DECISIONS, Folds, assign_folds, count_decisions
 
-FOLDS = 5
-TRAINING_ONLY = -1
-# One test fold gives a steady figure from this size up. Below it, every fold takes a turn.
+# One test fold gives a steady figure from this many groups up. Below it, every fold takes a turn.
 STEADY_GROUPS = 5
-STEADY_ROWS = 1000
-Metric = Literal["accuracy", "balanced"]
+SAME_RECORDING = (
+    "Tested on other parts of the same recordings that it was trained on, so expect less on a new "
+    "one. Two recordings of each class would show how much."
+)
+SAME_LOG = (
+    "Tested on other stretches of the same log, which no column tells apart as subjects or "
+    "sessions. Expect less on new ones."
+)
+type Method = Literal["holdout", "cross-validation", "test set", "untested"]
+type Unit = Literal["groups", "recordings", "blocks"]
 
 
-class Split(BaseModel, frozen=True):
+class SplitSummary(BaseModel, frozen=True):
     """How the test figures of a front were obtained."""
 
-    method: Literal["holdout", "cross-validation", "test set", "untested"]
-    by: Literal["groups", "blocks"]
+    method: Method
+    by: Unit
     folds: int
     training_rows: int
     test_rows: int
     test_groups: list[str] = []
     untested_classes: list[str] = []
+    same_recording: bool = False
     description: str
+    caveats: list[str] = []
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Plan:
-    """The saved models are made from `training`; the rows of `test` give the test figures.
+class Split:
+    """The saved models are made from `training`, and the rows of `test` give the test figures.
 
-    With cross-validation, `fold_of_row` is the fold that holds out each row of `training`, and
-    `test_fold` the same for each row of `test`.
+    With cross-validation both are the whole data, and `folds` take turns.
     """
 
-    split: Split
+    summary: SplitSummary
     training: Dataset
     test: Dataset
-    fold_of_row: Ints | None = None
-    test_fold: Ints | None = None
+    folds: Folds | None = None
 
 
-def plan_splits(dataset: Dataset, test: Dataset | None, seed: int) -> Plan:
+def split(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
+    """Hold out a fifth of the data, or cross-validate, unless the user gives a test set."""
+    by_recordings = _has_recordings_to_hold_out(dataset) and test is None
+    if by_recordings:
+        dataset = _grouped_by_recording(dataset)
+    dataset, notes = leaks.without_copies(dataset)
+    caveats = leaks.check_missing_readings(dataset)
     if test is not None:
-        return _with_own_test(dataset, test)
-    testable = dataset.testable_classes()
-    is_grouped = dataset.group_index is not None
-    if np.count_nonzero(testable) < 2:
-        fix = "Record more, or use no groups with `group='none'`." if is_grouped else "Record more."
-        unit = f"groups of {dataset.group_column!r}" if is_grouped else "rows"
+        return _with_own_test(dataset, test, notes, caveats)
+    folds = assign_folds(dataset, seed, MIN_ROWS_TO_TEST)
+    if np.count_nonzero(folds.is_scored_class) < 2:
         raise InputError(
-            f"{dataset.source}: an honest test needs two classes with at least {GROUPS_TO_TEST} "
-            f"{unit} each: to train, validate and test on. {fix}"
+            f"{dataset.source}: an honest test needs two classes with at least {MIN_ROWS_TO_TEST} "
+            "rows each: to train, validate and test on. Record more."
         )
-    fold = assign_folds(dataset, testable, seed)
-    is_tested = testable[dataset.class_index] & (fold != TRAINING_ONLY)
-    how = f"by {dataset.group_column}" if is_grouped else "in contiguous blocks of each class"
-    for last in range(int(fold.max()), -1, -1):
-        held = fold == last
-        if _is_steady(dataset, held, testable):
-            training, test = dataset.rows(~held), dataset.rows(held)
-            text = f"Split {how}: {len(training):,} rows train and validate, {len(test):,} test."
-            return Plan(split=_split("holdout", text, training, test), training=training, test=test)
-    folds = int(fold.max()) + 1
-    text = (
-        f"Split {how}. One test set would be too small for a steady figure, so the whole procedure "
-        f"was cross-validated in {folds} folds, and the saved models are fitted on all rows."
-    )
-    test = dataset if is_tested.all() else dataset.rows(is_tested)
-    return Plan(
-        split=_split("cross-validation", text, dataset, test, folds),
-        training=dataset,
-        test=test,
-        fold_of_row=fold,
-        test_fold=fold[is_tested],
-    )
-
-
-def validation_view(training: Dataset) -> tuple[Dataset, Mask]:
-    """The data as validation splits them, and the classes that can be validated.
-
-    With a single group for most classes, only blocks are left to split by.
-    """
-    if training.group_index is not None:
-        is_spread = np.count_nonzero(training.rows_per_group_and_class(), axis=0) >= 2
-        if np.count_nonzero(is_spread) >= 2:
-            return training, is_spread
-    return training.without_groups(), training.rows_per_class() >= 2
-
-
-def assign_folds(dataset: Dataset, dealt: Mask, seed: int) -> Ints:
-    """A fold for each row. Rows, or whole groups, with no `dealt` class are `TRAINING_ONLY`."""
-    if dataset.group_index is None:
-        fold = np.where(dealt[dataset.class_index], blocks(dataset.class_index, FOLDS), -1)
-        if dataset.bundle_index is not None:
-            _, firsts, bundle = np.unique(dataset.bundle_index, True, True)
-            fold = fold[firsts[bundle]]
+    by: Unit = "blocks"
+    how = "in contiguous blocks"
+    if folds.by_groups:
+        by = "recordings" if by_recordings else "groups"
+        how = "by recording" if by_recordings else f"by {dataset.group_column}"
+    same_recording = by == "blocks" and _is_recorded(dataset)
+    if same_recording or by == "recordings":
+        caveats.insert(0, SAME_RECORDING if same_recording else SAME_LOG)
+    held_out = _steady_fold(dataset, folds)
+    if held_out is None:
+        test_rows = np.flatnonzero(folds.is_scored_class[dataset.class_index])
+        summary = _summary("cross-validation", by, dataset, dataset, test_rows, caveats)
+        text = (
+            f"Split {how}. One test set would be too small for a steady figure, so the whole "
+            f"procedure was cross-validated in {folds.count} folds, and the saved models are "
+            "fitted on all rows."
+        )
+        planned = Split(summary=summary, training=dataset, test=dataset, folds=folds)
     else:
-        fold = _deal_groups(dataset.rows_per_group_and_class() * dealt, seed)[dataset.group_index]
-    # Very small data leave some folds empty.
-    used = np.bincount(fold + 1, minlength=1)[1:] > 0
-    return np.append(np.cumsum(used) - 1, TRAINING_ONLY)[fold].astype(np.int32)
-
-
-def _deal_groups(rows: Ints, seed: int) -> Ints:
-    """Deal groups, given as `rows[group, class]`, so that each class spreads over the folds."""
-    shares = rows / np.maximum(rows.sum(axis=0), 1)
-    groups = np.random.default_rng(seed).permutation(np.flatnonzero(rows.any(axis=1)))
-    # Groups that carry most of a class go first. Rounding leaves like groups in random order.
-    groups = groups[np.argsort(-np.rint(np.log2(shares[groups].max(axis=1))), kind="stable")]
-    held = np.zeros((min(FOLDS, len(groups)), rows.shape[1]))
-    fold = np.full(len(rows), TRAINING_ONLY)
-    for group in groups:
-        fold[group] = np.argmin(held @ shares[group] + 1e-9 * held.sum(axis=1))
-        held[fold[group]] += shares[group]
-    return fold
-
-
-def _is_steady(dataset: Dataset, held: Mask, testable: Mask) -> bool:
-    present = np.bincount(dataset.class_index[held], minlength=len(testable)) > 0
-    groups = dataset.group_index
-    return bool(
-        np.array_equal(present, testable)
-        and np.count_nonzero(held) >= STEADY_ROWS
-        and (groups is None or len(np.unique(groups[held])) >= STEADY_GROUPS)
-    )
-
-
-def _with_own_test(training: Dataset, test: Dataset) -> Plan:
-    test = test.with_classes(training.classes)
-    if shared := sorted(set(_group_names(training)) & set(_group_names(test))):
-        raise InputError(
-            f"{test.source}: {training.group_column} {listed(shared, 4)} is in the training data "
-            "too, which would flatter the result. Keep each in one file, or use `group='none'`."
+        training = dataset.rows(folds.fold_of_row != held_out)
+        test = dataset.rows(folds.fold_of_row == held_out)
+        summary = _summary("holdout", by, training, test, np.arange(len(test)), caveats)
+        text = (
+            f"Split {how}: {summary.training_rows:,} {row_word(dataset)} train and validate, "
+            f"{summary.test_rows:,} test."
         )
-    training = validation_view(training)[0]
-    how = f"by {training.group_column}" if training.group_column else "in contiguous blocks"
-    text = f"Tested on the {len(test):,} rows of {PurePath(test.source).name}; validated {how}."
-    if np.array_equal(training.X, test.X, equal_nan=True):
-        text += " Those are the training rows, so the test figures are flattered."
-    if unknown := list(test.classes[len(training.classes) :]):
-        text += f" Labels that training lacks count as errors: {listed(unknown)}."
-    return Plan(split=_split("test set", text, training, test), training=training, test=test)
+        planned = Split(summary=summary, training=training, test=test)
+    details = {
+        "folds": folds.count if planned.folds else 1,
+        "same_recording": same_recording,
+        "description": " ".join([text, *notes]),
+    }
+    return replace(planned, summary=summary.model_copy(update=details))
 
 
-def _group_names(dataset: Dataset) -> list[str]:
-    if dataset.group_names is None or dataset.group_index is None:
-        return []
-    return [str(name) for name in dataset.group_names[np.unique(dataset.group_index)]]
+def _has_recordings_to_hold_out(dataset: Dataset) -> bool:
+    """Whether there are no usable groups, but each class is in two stretches that hold a window."""
+    if dataset.windowing is None or dataset.can_hold_out_groups:
+        return False
+    recordings = dataset.recordings
+    intervals = recordings.intervals
+    is_long = (recordings.stops - recordings.starts >= dataset.windowing.samples)[
+        intervals.recording
+    ]
+    pairs = np.unique([intervals.class_index[is_long], intervals.recording[is_long]], axis=1)
+    counts = np.bincount(pairs[0], minlength=len(dataset.classes))
+    return bool(np.all(counts[dataset.rows_per_class() > 0] >= MIN_GROUPS_TO_TEST))
 
 
-def _split(
-    method: Literal["holdout", "cross-validation", "test set"],
-    text: str,
-    training: Dataset,
-    test: Dataset,
-    folds: int = 1,
-) -> Split:
-    trained = training.rows_per_class() > 0
-    untested = list(
-        map(str, training.classes[trained & (test.rows_per_class()[: len(trained)] == 0)])
+def _grouped_by_recording(dataset: Dataset) -> Dataset:
+    recordings = dataset.recordings
+    numbers = np.arange(len(recordings), dtype=np.int32)
+    return replace(
+        dataset,
+        group_names=np.array([f"recording {number + 1}" for number in numbers]),
+        group_index=np.repeat(numbers, recordings.stops - recordings.starts),
     )
+
+
+def _is_recorded(dataset: Dataset) -> bool:
+    """Whether the rows are known to come from recordings, and so to be alike within each."""
+    timing = dataset.timing
+    is_timed = timing is not None and (bool(timing.rate_hz) or np.any(np.diff(timing.ticks) != 1))
+    return bool(is_timed) or dataset.group_index is not None
+
+
+def _steady_fold(dataset: Dataset, folds: Folds) -> int | None:
+    """Return the last fold that has every scored class, and enough groups and decisions."""
+    for fold in reversed(range(folds.count)):
+        rows = np.flatnonzero(folds.fold_of_row == fold)
+        is_present = np.bincount(dataset.class_index[rows], minlength=len(dataset.classes)) > 0
+        has_groups = not folds.by_groups or len(_group_names(dataset, rows)) >= STEADY_GROUPS
+        has_classes = np.array_equal(is_present, folds.is_scored_class)
+        if has_classes and has_groups and count_decisions(dataset, rows) >= STEADY_DECISIONS:
+            return fold
+    return None
+
+
+def _with_own_test(training: Dataset, test: Dataset, notes: list[str], caveats: list[str]) -> Split:
+    test = test.with_classes(training.classes)
+    caveats = [*leaks.check_test_set(training, test), *caveats]
+    if unknown := list(test.classes[len(training.classes) :]):
+        notes = [*notes, f"Labels that training lacks count as errors: {listed(unknown)}."]
+    by_groups = training.can_hold_out_groups
+    by: Unit = "groups" if by_groups else "blocks"
+    summary = _summary("test set", by, training, test, np.arange(len(test)), caveats)
+    how = f"by {training.group_column}" if by_groups else "in contiguous blocks"
+    text = (
+        f"Tested on the {summary.test_rows:,} {row_word(test)} of {PurePath(test.source).name}; "
+        f"validated {how}."
+    )
+    summary = summary.model_copy(update={"description": " ".join([text, *notes])})
+    return Split(summary=summary, training=training, test=test)
+
+
+def _summary(
+    method: Method, by: Unit, training: Dataset, test: Dataset, test_rows: Ints, caveats: list[str]
+) -> SplitSummary:
+    n_classes = len(training.classes)
+    is_tested = np.bincount(test.class_index[test_rows], minlength=n_classes)[:n_classes] > 0
+    untested = list(map(str, training.classes[(training.rows_per_class() > 0) & ~is_tested]))
     if untested:
         why = "absent from the test set" if method == "test set" else "too few to hold any out"
-        text += f" Trained but untested ({why}), {len(untested)} in all: {listed(untested, 4)}."
-    return Split(
+        caveat = f"Trained but untested ({why}), {len(untested)} in all: {listed(untested, 4)}."
+        caveats = [*caveats, caveat]
+    return SplitSummary(
         method=method,
-        by="blocks" if training.group_index is None else "groups",
-        folds=folds,
-        training_rows=len(training),
-        test_rows=len(test),
-        test_groups=_group_names(test),
+        by=by,
+        folds=1,
+        training_rows=count_decisions(training, np.arange(len(training))),
+        test_rows=count_decisions(test, test_rows),
+        test_groups=_group_names(test, test_rows),
         untested_classes=untested,
-        description=text,
+        description="",
+        caveats=[*caveats, *_short_recordings(test)],
     )
+
+
+def _short_recordings(test: Dataset) -> list[str]:
+    if test.windowing is None:
+        return []
+    lengths = test.recordings.stops - test.recordings.starts
+    count = np.count_nonzero(lengths < test.windowing.samples)
+    if not count:
+        return []
+    return [
+        f"{count:,} of {len(lengths):,} recordings are shorter than a window. Where they give no "
+        "decision they count as missed, but not in the accuracy."
+    ]
+
+
+def _group_names(dataset: Dataset, rows: Ints) -> list[str]:
+    if dataset.group_names is None or dataset.group_index is None:
+        return []
+    return list(map(str, dataset.group_names[np.unique(dataset.group_index[rows])]))
+
+
+def row_word(dataset: Dataset) -> str:
+    return "rows" if dataset.windowing is None else "windows"

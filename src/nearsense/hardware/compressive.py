@@ -1,16 +1,19 @@
 """A compressive sensor: projection, noise and ADC, and the energy they take."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from nearsense.arrays import Floats
+from nearsense.data.framing import Framing
 from nearsense.errors import InputError
+from nearsense.hardware.adc import NoisyAdc
+from nearsense.hardware.config import Cost, InstructionCount, SensorConfig
 from nearsense.hardware.files import CompressiveSection, missing_section, read_hardware
-from nearsense.hardware.front_end import NoisyAdc
+from nearsense.hardware.sampling import Sampling
 from nearsense.hardware.sensing import Sensing, flipped
 
 UNQUANTISED_BITS = 16
@@ -51,16 +54,57 @@ class Impairments:
         return UNQUANTISED_DEVIATIONS if self.bits is None else 1.3 + 0.33 * self.bits
 
 
+@dataclass(frozen=True)
+class Pricing:
+    """Power in µW from a hardware file or, without one, as measurements over channels."""
+
+    costs: CompressiveSection | None = None
+
+    @classmethod
+    def read(cls, hardware: str | os.PathLike[str] | None) -> Self:
+        if hardware is None:
+            return cls(None)
+        if (costs := read_hardware(hardware).compressive) is None:
+            raise missing_section(hardware, "compressive", "compress")
+        return cls(costs)
+
+    @property
+    def unit(self) -> str:
+        return "relative" if self.costs is None else "uW"
+
+    def cost(self, matrix: Floats, bits: int | None) -> Cost:
+        figures = {"measurements": len(matrix), "bits": bits}
+        costs = self.costs
+        if costs is None:
+            return Cost(len(matrix) / matrix.shape[1], figures)
+        conversion_nj = costs.adc_energy_per_step_fj * 1e-6 * 2 ** (bits or costs.adc_bits)
+        energy_nj = (
+            costs.energy_per_frame_nj
+            + len(matrix) * (costs.energy_per_measurement_nj + conversion_nj)
+            + int(np.count_nonzero(matrix)) * costs.energy_per_addition_pj * 1e-3
+        )
+        return Cost(energy_nj * costs.frame_rate_hz * 1e-3, figures | {"energy_nj": energy_nj})
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixSetting:
+    """A compressive sensor before it is fitted to signals. With `framing` it measures windows."""
+
+    sensing: Sensing
+    impairments: Impairments = field(default_factory=Impairments)
+    pricing: Pricing = field(default_factory=Pricing)
+    framing: Framing | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class CompressiveSensor:
-    """The simulated front end. Its ADC spans `centre ± reach` for each measurement.
+class CompressiveConfig(SensorConfig):
+    """A compressive sensor whose ADC spans `centre ± reach` for each measurement.
 
     `fill` is the mean signal, and `seed` decides which entries flip.
     """
 
     gives_measurements: ClassVar[bool] = True
-    sensing: Sensing
-    impairments: Impairments
+    setting: MatrixSetting
     fill: Floats
     centre: Floats
     reach: Floats
@@ -69,22 +113,35 @@ class CompressiveSensor:
 
     @classmethod
     def for_signals(
-        cls, sensing: Sensing, impairments: Impairments, mean: Floats, variances: Floats, seed: int
+        cls, setting: MatrixSetting, mean: Floats, variances: Floats, seed: int
     ) -> Self:
         """Set up for signals with this mean, whose clean measurements have these variances."""
+        impairments = setting.impairments
+        matrix = setting.sensing.matrix
+        flip_rate = impairments.flip_rate
         noise_variance = impairments.noise_share * float(variances.mean())
-        matrix, flips = sensing.matrix, impairments.flip_rate
-        drift = 4 * flips * (1 - flips) * (matrix**2 @ mean**2) if flips else 0
+        drift = 4 * flip_rate * (1 - flip_rate) * (matrix**2 @ mean**2) if flip_rate else 0
         deviations = np.sqrt(variances + noise_variance + drift)
         return cls(
-            sensing=sensing,
-            impairments=impairments,
+            sampling=Sampling(framing=setting.framing),
+            setting=setting,
             fill=mean,
-            centre=(1 - 2 * flips) * (matrix @ mean),
+            centre=(1 - 2 * flip_rate) * (matrix @ mean),
             reach=impairments.loading * np.where(deviations > 0, deviations, 1),
             noise_rms=noise_variance**0.5,
             seed=seed,
         )
+
+    @property
+    def sensing(self) -> Sensing:
+        return self.setting.sensing
+
+    @property
+    def impairments(self) -> Impairments:
+        return self.setting.impairments
+
+    def cost(self, instructions: InstructionCount) -> Cost:
+        return self.setting.pricing.cost(self.sensing.matrix, self.impairments.bits)
 
     @property
     def noise_sources(self) -> int:
@@ -96,7 +153,7 @@ class CompressiveSensor:
         steps = 2 * self.reach / 2 ** (self.impairments.bits or UNQUANTISED_BITS)
         return self.noise_rms**2 + steps**2 / 12
 
-    def read(self, signals: Floats, noise: Floats) -> Floats:
+    def simulate(self, signals: Floats, noise: Floats) -> Floats:
         if not self.impairments.flip_rate:
             return self._adc.read(self.sensing.matrix @ signals, noise)
         draws = range(noise.shape[1] // signals.shape[1])
@@ -135,35 +192,3 @@ class CompressiveSensor:
             levels=self.noise_rms / (2 * self.reach),
             bits=np.full(count, self.impairments.bits or UNQUANTISED_BITS),
         )
-
-
-@dataclass(frozen=True)
-class Pricing:
-    """Power in µW from a hardware file or, without one, as measurements over channels."""
-
-    costs: CompressiveSection | None
-
-    @classmethod
-    def read(cls, hardware: str | os.PathLike[str] | None) -> Self:
-        if hardware is None:
-            return cls(None)
-        if (costs := read_hardware(hardware).compressive) is None:
-            raise missing_section(hardware, "compressive", "compress")
-        return cls(costs)
-
-    @property
-    def unit(self) -> str:
-        return "relative" if self.costs is None else "uW"
-
-    def figures(self, matrix: Floats, bits: int | None) -> dict[str, Any]:
-        """A point's setting and power."""
-        setting = {"measurements": len(matrix), "bits": bits}
-        if (costs := self.costs) is None:
-            return setting | {"power": len(matrix) / matrix.shape[1]}
-        conversion_nj = costs.adc_energy_per_step_fj * 1e-6 * 2 ** (bits or costs.adc_bits)
-        energy_nj = (
-            costs.energy_per_frame_nj
-            + len(matrix) * (costs.energy_per_measurement_nj + conversion_nj)
-            + int(np.count_nonzero(matrix)) * costs.energy_per_addition_pj * 1e-3
-        )
-        return setting | {"energy_nj": energy_nj, "power": energy_nj * costs.frame_rate_hz * 1e-3}

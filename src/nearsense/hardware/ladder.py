@@ -12,15 +12,16 @@ import numpy as np
 from nearsense.arrays import Floats, Ints, Mask
 from nearsense.data.names import Columns
 from nearsense.errors import InputError
+from nearsense.hardware.config import AdcConfig, Cost, InstructionCount
 from nearsense.hardware.files import missing_section, read_hardware
 
 OFF = -1
-"""A setting gives each channel a level_index: 0 is the quietest, and this one is off."""
+"""A setting gives each channel the index of its level: 0 is the quietest, and this one is off."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Ladders:
-    """Each channel's levels and costs, as arrays of shape (channels, level_indices + 1).
+    """Each channel's levels and costs, as arrays of shape (channels, levels + 1).
 
     The last column is `OFF`. A ladder shorter than the longest repeats its noisiest level.
     """
@@ -74,11 +75,11 @@ class Ladders:
         )
 
     @classmethod
-    def on_or_off(cls, level: float, costs: Floats, adc_bits: int) -> Self:
-        """One level_index for each channel."""
+    def on_or_off(cls, levels: Floats | float, costs: Floats, adc_bits: Ints | int) -> Self:
+        """Return ladders with one level for each channel."""
         count = len(costs)
         return cls(
-            levels=np.tile([level, np.inf], (count, 1)),
+            levels=np.column_stack([np.full(count, levels), np.full(count, np.inf)]),
             costs=np.column_stack([costs, np.zeros(count)]),
             level_counts=np.ones(count, int),
             adc_bits=np.full(count, adc_bits),
@@ -90,15 +91,20 @@ class Ladders:
     def channel_count(self) -> int:
         return len(self.levels)
 
+    @property
+    def n_levels(self) -> int:
+        """The length of the longest ladder."""
+        return self.levels.shape[1] - 1
+
     def uniform(self, level_index: int, channels: Ints | None = None) -> Ints:
-        """The setting with `channels`, by default all, on one level_index, and the rest off."""
+        """The setting with `channels`, by default all, on one level, and the rest off."""
         on = slice(None) if channels is None else channels
         level_indices = np.full(self.channel_count, OFF)
         level_indices[on] = np.minimum(level_index, self.level_counts[on] - 1)
         return level_indices
 
     def noisier(self, level_indices: Ints) -> Ints:
-        """Each channel's next level_index."""
+        """Return each channel's next level."""
         return np.where(
             (level_indices == OFF) | (level_indices + 1 == self.level_counts),
             OFF,
@@ -110,7 +116,7 @@ class Ladders:
         return self.levels[np.arange(len(level_indices)), level_indices]
 
     def power(self, level_indices: Ints) -> float:
-        """Relative power: 1 is every channel on its quietest level_index."""
+        """Relative power: 1 is every channel on its quietest level."""
         return self._cost(level_indices) / self.full_cost
 
     @cached_property
@@ -124,19 +130,19 @@ class Ladders:
         ]
 
     def min_power(self) -> float:
-        """The power of the cheapest channel alone, on its noisiest level_index."""
-        cheapest = np.argmin(self._least_costs, keepdims=True)
-        return self.power(self.uniform(int(self.level_counts.max()), cheapest))
+        """The power of the cheapest channel alone, on its noisiest level."""
+        cheapest = np.argmin(self._min_costs, keepdims=True)
+        return self.power(self.uniform(self.n_levels, cheapest))
 
     def budget_grid(self, digits: Sequence[int] = (5, 2, 1)) -> list[float]:
-        """1, 0.5, 0.2, 0.1 and so on, down to the least power."""
-        least = self.min_power()
+        """1, 0.5, 0.2, 0.1 and so on, down to the lowest power."""
+        min_power = self.min_power()
         grid = (float(f"{digit}e-{decade}") for decade in range(13) for digit in digits)
-        return [budget for budget in grid if least <= budget <= 1]
+        return [budget for budget in grid if min_power <= budget <= 1]
 
     def affordable(self, channels: Ints, budget: float) -> Ints:
         """Those that the budget allows, each alone."""
-        return channels[self._least_costs[channels] / self.full_cost <= budget]
+        return channels[self._min_costs[channels] / self.full_cost <= budget]
 
     def max_channels(self, channels: Ints, budget: float) -> int:
         """No more of them than this can be on within the budget."""
@@ -145,10 +151,9 @@ class Ladders:
 
     @cached_property
     def refined(self) -> Self:
-        """The same ladders with three more level_indices between each two."""
-        level_indices = self.levels.shape[1] - 1
-        places = np.arange(4 * level_indices - 3) / 4
-        between = np.maximum(1 - np.abs(places - np.arange(level_indices)[:, None]), 0)
+        """The same ladders with three more levels between each two."""
+        places = np.arange(4 * self.n_levels - 3) / 4
+        between = np.maximum(1 - np.abs(places - np.arange(self.n_levels)[:, None]), 0)
 
         def refine(values: Floats) -> Floats:
             finer = np.exp(np.log(values[:, :OFF]) @ between)
@@ -162,14 +167,15 @@ class Ladders:
 
     def cheaper_subsets(self, channels: Ints) -> list[Ints]:
         """Subsets that a search of single moves would miss, as no one move drops a shared cost."""
-        members, least = self.shared_members[:, channels], self._least_costs[channels]
+        members = self.shared_members[:, channels]
+        min_costs = self._min_costs[channels]
         masks = [*~members, *(members.sum(axis=0) == members), ~members.any(axis=0)]
-        masks.append(least == least.min())
+        masks.append(min_costs == min_costs.min())
         distinct = {mask.tobytes(): mask for mask in masks if mask.any() and not mask.all()}
         return [channels[mask] for mask in distinct.values()]
 
     @property
-    def _least_costs(self) -> Floats:
+    def _min_costs(self) -> Floats:
         return self.costs[:, OFF - 1] + self.shared_costs @ self.shared_members
 
     def savings(self, level_indices: Ints, noisier: Ints) -> Floats:
@@ -184,3 +190,44 @@ class Ladders:
     def _cost(self, level_indices: Ints) -> float:
         shared = self.shared_costs[(self.shared_members & (level_indices != OFF)).any(axis=1)]
         return float(self.costs[np.arange(len(level_indices)), level_indices].sum() + shared.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelLevels:
+    """A level, or `OFF`, for each channel."""
+
+    ladders: Ladders
+    level_indices: Ints
+
+    @property
+    def on(self) -> Ints:
+        return np.flatnonzero(self.level_indices != OFF)
+
+    @property
+    def levels(self) -> Floats:
+        """Noise rms over range, for the channels that are on."""
+        return self.ladders.levels_of(self.level_indices)[self.on]
+
+    @property
+    def power(self) -> float:
+        return self.ladders.power(self.level_indices)
+
+
+@dataclass(frozen=True, eq=False)
+class PowerBudget:
+    """Levels that are left to the learner, within a power and perhaps a number of channels."""
+
+    ladders: Ladders
+    max_power: float
+    max_channels: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LadderConfig(AdcConfig):
+    """Levels on converters that span the training ranges. Computing is not priced."""
+
+    setting: ChannelLevels
+
+    def cost(self, instructions: InstructionCount) -> Cost:
+        levels = self.setting.ladders.listed_levels(self.setting.level_indices)
+        return Cost(self.setting.power, {"levels": levels})

@@ -1,85 +1,103 @@
-"""A front end that samples a window of a recording at its own rate."""
+"""The clean signals that a sensor meets, block by block: rows of a table, or windows."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar
+from typing import Protocol
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints, Mask
-from nearsense.data.dataset import Windowing
-from nearsense.hardware.front_end import NoisyAdc
-from nearsense.kernels import across, row_kernel
+from nearsense.arrays import Floats, Ints, gather
+from nearsense.data.framing import Framing
+from nearsense.data.recordings import Recordings
+from nearsense.data.windows import Windows, read_windows
+from nearsense.hardware.noise import Seed, draw_noise
+from nearsense.hardware.spread import DrawnChips, Spread
 
-RATE_TOLERANCE = 0.02
 
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Which `channels` a sensor reads (by default all), when, and how its chips differ.
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Resampler:
-    """Takes `samples` of some `channels` from the start of each window.
-
-    A channel is read at its own instants, between the recorded samples. One that `is_filtered`
-    averages over a sampling period, which cuts off near half the rate.
+    Sensors that sample alike meet the very same signals, which are then worked out once.
     """
 
-    windowing: Windowing
-    channels: Ints
-    is_filtered: Mask
-    rate_hz: float
-    samples: int
+    channels: tuple[int, ...] | None = None
+    framing: Framing | None = None
+    spread: Spread | None = None
 
-    def __call__(self, windows: Floats) -> Floats:
-        """From (recorded samples × all channels, rows) to (samples × channels, rows)."""
-        width, kinds = len(self.windowing.channels), self.is_filtered.astype(np.int64)
-        return _resample(windows, width, self.channels, kinds, *self._taps)
+    def channel_index(self, n_channels: int) -> Ints:
+        return np.arange(n_channels) if self.channels is None else np.array(self.channels)
 
-    @cached_property
-    def _taps(self) -> tuple[Ints, Floats]:
-        period = self.windowing.rate_hz / self.rate_hz
-        period = 1.0 if abs(period - 1) <= RATE_TOLERANCE else period
-        last = self.windowing.samples - 1
-        instants = np.minimum(np.arange(self.samples) * period, last)[:, None]
-        reach = int(period / 2) + 1
-        places = np.floor(instants).astype(np.int64) + np.arange(-reach, reach + 2)
-        distances = np.abs(places - instants)
-        weights = np.clip([1 - distances, (max(period, 1) + 1) / 2 - distances], 0, 1)
-        weights *= (places >= 0) & (places <= last)
-        return np.clip(places, 0, last), weights / weights.sum(axis=2, keepdims=True)
+
+class Signals(Protocol):
+    """One column of `width` values for each decision."""
+
+    @property
+    def width(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def read(self, block: slice) -> Floats:
+        """Return the columns of a block of decisions."""
+
+    def noise(self, block: slice, n_sources: int, n_draws: int, seed: Seed) -> Floats:
+        """Return standard normal noise for a block, one draw after another."""
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
-    """`adc` has one converter for each of the resampler's channels."""
+class RowSignals:
+    """Some `rows` of a table, or with None all of them."""
 
-    gives_measurements: ClassVar[bool] = False
-    resampler: Resampler
-    adc: NoisyAdc
+    X: Floats
+    rows: Ints | None
+    channels: Ints
 
     @property
-    def noise_sources(self) -> int:
-        return self.resampler.samples * len(self.adc.channels)
+    def width(self) -> int:
+        return len(self.channels)
 
-    def read(self, signals: Floats, noise: Floats) -> Floats:
-        return self._every_sample.read(self.resampler(signals), noise)
+    def __len__(self) -> int:
+        return len(self.X if self.rows is None else self.rows)
 
-    @cached_property
-    def _every_sample(self) -> NoisyAdc:
-        names, samples = ("low", "span", "levels", "bits"), self.resampler.samples
-        tiled = {name: np.tile(getattr(self.adc, name), samples) for name in names}
-        return NoisyAdc(channels=np.arange(self.noise_sources), **tiled)
+    def read(self, block: slice) -> Floats:
+        return gather(self.X[block if self.rows is None else self.rows[block]], self.channels)
+
+    def noise(self, block: slice, n_sources: int, n_draws: int, seed: Seed) -> Floats:
+        n_rows = len(range(len(self))[block])
+        return draw_noise((n_sources, n_draws * n_rows), (*seed, block.start))
 
 
-@row_kernel
-def _resample(
-    windows: Floats, width: int, channels: Ints, kinds: Ints, places: Ints, weights: Floats
-) -> Floats:
-    taken = np.zeros((len(places) * len(channels), windows.shape[1]))
-    for sample in range(len(places)):
-        for index, channel in enumerate(channels):
-            total = taken[sample * len(channels) + index]
-            for tap in range(places.shape[1]):
-                weight = weights[kinds[index], sample, tap]
-                source = windows[places[sample, tap] * width + channel]
-                for row in across(len(total) if weight > 0 else 0):
-                    total[row] += weight * source[row]
-    return taken
+@dataclass(frozen=True, eq=False)
+class WindowSignals:
+    """Windows of recordings, sample by sample. With `chips`, each stream is read by its own."""
+
+    recordings: Recordings
+    windows: Windows
+    framing: Framing
+    channels: Ints
+    chips: DrawnChips | None = None
+
+    @property
+    def width(self) -> int:
+        return self.framing.samples * len(self.channels)
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def read(self, block: slice) -> Floats:
+        windows = self.windows[block]
+        signals = read_windows(self.recordings, windows, self.framing, self.channels)
+        if self.chips is not None:
+            self.chips.apply(signals, windows.stream)
+        return signals.reshape(self.width, len(windows))
+
+    def noise(self, block: slice, n_sources: int, n_draws: int, seed: Seed) -> Floats:
+        windows = self.windows[block]
+        seed = (*seed, block.start)
+        if self.framing.hop == self.framing.samples or n_sources != self.width:
+            return draw_noise((n_sources, n_draws * len(windows)), seed)
+        # Windows that share a sample share its noise, or smoothing would seem to remove more.
+        numbers = windows.sample_numbers(self.framing)
+        n_samples = int(numbers[-1, -1]) + 1
+        noise = draw_noise((len(self.channels), n_draws * n_samples), seed)
+        places = np.hstack([numbers + draw * n_samples for draw in range(n_draws)])
+        return np.stack([row.take(places) for row in noise], axis=1).reshape(self.width, -1)

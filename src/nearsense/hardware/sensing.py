@@ -1,6 +1,5 @@
 """Sensing matrices. docs/sensing.md specifies the generated ones bit by bit."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,18 +40,6 @@ class Sensing:
     kind: str
     matrix: Floats
     state: int | None = None
-
-    @property
-    def stored_bytes(self) -> int:
-        """An upper bound: none if it is generated, and two bits an entry if it is −1/0/+1."""
-        if self.state is not None:
-            return 0
-        measurements, channels = self.matrix.shape
-        magnitudes = np.unique(np.abs(self.matrix[self.matrix != 0]))
-        is_ternary = len(magnitudes) == 1 and magnitudes[0] <= 1
-        bits_per_entry = 2 if is_ternary else 16
-        padded_rows = 4 * math.ceil(measurements / 4)
-        return padded_rows * channels * bits_per_entry // 8
 
     @classmethod
     def of(cls, sensing: MatrixSource, measurements: int, channels: int, seed: int) -> Self:
@@ -111,7 +98,7 @@ class Sensing:
         return cls("own", array)
 
     @classmethod
-    def several(
+    def for_counts(
         cls, sensing: MatrixSource, counts: Sequence[int], names: Sequence[str], seed: int
     ) -> list[Self]:
         """Return a matrix for each count: drawn, or the first rows of the user's matrix."""

@@ -12,6 +12,9 @@ Byte = Annotated[int, Field(ge=0, le=255)]
 ByRate = Positive | list[Positive]
 QUANTITIES: tuple[Quantity, ...] = ("accelerometer", "gyroscope")
 RANGE_UNITS = {"accelerometer": "g", "gyroscope": "dps"}
+# In mg and mdps, for a part whose file gives none.
+DEFAULT_OFFSETS = {"accelerometer": 20.0, "gyroscope": 500.0}
+ErrorShare = Annotated[float, Field(ge=0, le=0.2)]
 
 
 class Register(Section):
@@ -34,7 +37,8 @@ class Range(Section):
 class Axes(Section):
     """An accelerometer or a gyroscope. Ranges are keyed by their limit in g or dps.
 
-    `fallback_noise` is for a mode with no figure at a range: in mg or mdps rms.
+    `fallback_noise` is for a mode with no figure at a range: in mg or mdps rms. `offset`, in the
+    same unit, and `gain_error`, a share, are standard deviations from chip to chip.
     """
 
     bits: Bits
@@ -42,6 +46,8 @@ class Axes(Section):
         dict[Annotated[str, Field(pattern=r"^[1-9]\d*(\.\d+)?$")], Range], Field(min_length=1)
     ]
     fallback_noise: Positive | None = None
+    offset: Amount | None = None
+    gain_error: ErrorShare = 0.02
 
 
 class Sensing(Section):
@@ -78,12 +84,16 @@ class Mode(Section):
 
 
 class SensorSection(Section):
-    """`rate_fields` sets registers by rate, and `note` goes into exported headers."""
+    """`rate_fields` sets registers by rate, and `note` goes into exported headers.
+
+    `clock_error` is the standard deviation of the rate from chip to chip, as a share of it.
+    """
 
     name: str
     source: str
     note: str = ""
     sleep_ua: Amount
+    clock_error: ErrorShare = 0.03
     fifo_bytes: Annotated[int, Field(ge=0)] = 0
     frame_overhead_bytes: Annotated[int, Field(ge=0)] = 0
     accelerometer: Axes | None = None
@@ -98,34 +108,39 @@ class SensorSection(Section):
     def _check(self) -> Self:
         settings = list(self.rate_fields.values())
         for mode in self.modes:
+            self._check_mode(mode)
             settings.append(mode.fields)
-            figures, quantities = [mode.current_ua], [q for q in QUANTITIES if getattr(mode, q)]
-            unset = set(mode.rates_hz) - set(map(float, self.rate_fields))
-            if unset and self.registers and len(mode.rates_hz) > 1:
-                raise ValueError(f"[sensor.rate_fields] does not say how to set {min(unset):g} Hz")
-            if not quantities:
-                raise ValueError(f"mode {mode.name!r} needs an accelerometer or a gyroscope")
-            for quantity in quantities:
-                axes, noise = getattr(self, quantity), getattr(mode, quantity).noise
-                if axes is None or not set(noise) <= set(axes.ranges):
-                    raise ValueError(f"mode {mode.name!r} names a range that [{quantity}] lacks")
-                if axes.fallback_noise is None and set(noise) != set(axes.ranges):
-                    raise ValueError(
-                        f"mode {mode.name!r} needs noise for each range, or a fallback"
-                    )
-                figures += noise.values()
-                settings += [each.fields for each in axes.ranges.values()]
-            if any(isinstance(each, list) and len(each) != len(mode.rates_hz) for each in figures):
-                raise ValueError(f"mode {mode.name!r} needs one figure for each of its rates")
+        for axes in filter(None, (self.accelerometer, self.gyroscope)):
+            settings += [each.fields for each in axes.ranges.values()]
         widths = {
             name: high - low + 1
             for register in self.registers.values()
             for name, (high, low) in register.fields.items()
         }
-        for name, value in (item for fields in settings for item in fields.items()):
-            if value.bit_length() > widths.get(name, -1):
-                raise ValueError(f"no register has a field {name!r} that holds {value}")
+        for fields in settings:
+            for name, value in fields.items():
+                if value.bit_length() > widths.get(name, -1):
+                    raise ValueError(f"no register has a field {name!r} that holds {value}")
         return self
+
+    def _check_mode(self, mode: Mode) -> None:
+        unset = set(mode.rates_hz) - set(map(float, self.rate_fields))
+        if unset and self.registers and len(mode.rates_hz) > 1:
+            raise ValueError(f"[sensor.rate_fields] does not say how to set {min(unset):g} Hz")
+        quantities = [quantity for quantity in QUANTITIES if getattr(mode, quantity)]
+        if not quantities:
+            raise ValueError(f"mode {mode.name!r} needs an accelerometer or a gyroscope")
+        figures = [mode.current_ua]
+        for quantity in quantities:
+            axes = getattr(self, quantity)
+            noise = getattr(mode, quantity).noise
+            if axes is None or not set(noise) <= set(axes.ranges):
+                raise ValueError(f"mode {mode.name!r} names a range that [{quantity}] lacks")
+            if axes.fallback_noise is None and set(noise) != set(axes.ranges):
+                raise ValueError(f"mode {mode.name!r} needs noise for each range, or a fallback")
+            figures += noise.values()
+        if any(isinstance(each, list) and len(each) != len(mode.rates_hz) for each in figures):
+            raise ValueError(f"mode {mode.name!r} needs one figure for each of its rates")
 
     def register_values(self, fields: Fields) -> dict[str, tuple[int, int]]:
         """Each register's address and value. Fields that are not given keep their reset value."""

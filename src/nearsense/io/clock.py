@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from nearsense.arrays import Floats, Ints, Mask
-from nearsense.data.dataset import Timing
 from nearsense.data.names import folded, unit_of, words
+from nearsense.data.timing import Timing
 from nearsense.errors import InputError
 from nearsense.io.roles import GROUP_NAMES, named_like
 from nearsense.io.table import DATE_OR_TIME, Table

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearsense.arrays import Array, Ints
-from nearsense.data.dataset import GROUPS_TO_TEST, Dataset
+from nearsense.data.dataset import Dataset
 from nearsense.data.names import unit_of
 from nearsense.errors import InputError, listed
 from nearsense.io import roles
@@ -73,13 +73,13 @@ def labelled_table(
     if group is not None:
         dataset = _grouped(dataset, table, group)
     elif finds_groups:
-        ignored = columns.matching(ignore)[0]
-        likely_groups = [name for name in likely_groups if name not in ignored]
         dataset = _grouped_by_first_usable(dataset, table, likely_groups)
     dropped = [name for name in dropped if name not in (dataset.group_column, *table.added)]
     dataset = roles.only_sensors(dataset, named, dropped)
-    ignored = columns.matching(ignore)[0]
-    timing = timing_of(whole, [n for n in others if n not in dataset.channels and n not in ignored])
+    # Ignoring a column of subjects keeps it from the model. It does not join the subjects.
+    ignored = columns.matching(ignore)[0] - set(likely_groups)
+    unused = [name for name in others if name not in dataset.channels and name not in ignored]
+    timing = timing_of(whole, unused)
     return replace(dataset, timing=replace(timing, ticks=timing.ticks[is_labelled]))
 
 
@@ -130,9 +130,8 @@ def _grouped_by_first_usable(dataset: Dataset, table: Table, likely: Sequence[st
     """Keep subjects apart without being asked: testing on a trained subject flatters a model."""
     for column in likely:
         grouped = _grouped(dataset, table, column)
-        if np.count_nonzero(grouped.testable_classes()) >= 2:
+        if grouped.can_hold_out_groups:
             note = f"Grouped by column {column!r}; `group={roles.NO_GROUPS!r}` turns that off."
             return replace(grouped, notes=(*grouped.notes, note))
-        note = f"Not grouped by {column!r}: its classes have under {GROUPS_TO_TEST} groups each."
-        dataset = replace(dataset, notes=(*dataset.notes, note))
-    return dataset
+    # Too few to split by, but they still show what a test set shares with these data.
+    return _grouped(dataset, table, likely[0]) if likely else dataset

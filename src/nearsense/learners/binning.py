@@ -1,15 +1,16 @@
 """Training ranges cut into bins, and how noise moves a reading between them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Array, Floats, Ints
-from nearsense.hardware.front_end import NoisyAdc, reading_probabilities
-from nearsense.model.model import AnyStage, IntegerModel, gather, rows_per_block
+from nearsense.arrays import Floats, Ints, gather
+from nearsense.hardware.adc import NoisyAdc, reading_probabilities
+from nearsense.hardware.ladder import Ladders
+from nearsense.kernels import rows_per_block
+from nearsense.learners.training_set import TrainingSet
 from nearsense.model.scale import InputScale, channel_ranges
 from nearsense.model.tables import Bins
 
@@ -38,6 +39,17 @@ class Binning:
         bins = Bins.spanning(ends[:, 0], ends[:, 1], bits)
         return cls(low=low, high=high, adc_bits=adc_bits, bits=bits, scale=scale, bins=bins)
 
+    @classmethod
+    def of(cls, training: TrainingSet, ladders: Ladders, max_bits: int) -> Self:
+        """Return the binning that all validation folds of these training rows share."""
+        whole = training.whole
+        key = ("binning", ladders.adc_bits.tobytes(), max_bits)
+        return whole.cache.get(key, lambda: cls.fit(whole.X, ladders.adc_bits, max_bits))
+
+    def clean_bins(self, training: TrainingSet) -> Ints:
+        """Return `bins_of` all training rows, those outside a validation fold too."""
+        return training.whole.cache.get(("bins", self), lambda: self.bins_of(training.X))
+
     @property
     def bin_count(self) -> int:
         return 1 << int(self.bits.max())
@@ -58,32 +70,27 @@ class Binning:
         centres = (np.arange(self.bin_count) + 0.5) / (1 << self.bits)[:, None]
         return self.bins_read(self.low[:, None] + centres * (self.high - self.low)[:, None])
 
-    def model(
-        self, channels: Sequence[str], on: Ints, classes: Array, stages: Sequence[AnyStage]
-    ) -> IntegerModel:
-        """The integer model whose `stages` take the bins of the channels that are on."""
-        stages = (self.bins.take(on), *stages)
-        return IntegerModel.assemble(channels, on, classes, self.scale.take(on), stages)
-
     def bins_of(self, X: Floats) -> Ints:
         """The bins, of shape (channels, rows), of noiseless readings."""
         bins = np.empty(X.shape[::-1], np.uint8)
-        columns, block = np.arange(X.shape[1]), rows_per_block(X.shape[1])
-        for start in range(0, len(X), block):
-            bins[:, start : start + block] = self.bins_read(gather(X, columns, start, block))
+        columns = np.arange(X.shape[1])
+        size = rows_per_block(X.shape[1])
+        for start in range(0, len(X), size):
+            block = slice(start, start + size)
+            bins[:, block] = self.bins_read(gather(X[block], columns))
         return bins
 
     def bins_read(self, readings: Floats) -> Ints:
         return self.bins.apply(self.scale.apply(readings))
 
-    def front_end(self, on: Ints, levels: Floats) -> NoisyAdc:
+    def adc(self, on: Ints, levels: Floats) -> NoisyAdc:
         low = self.low[on]
         return NoisyAdc(
             channels=on, low=low, span=self.high[on] - low, levels=levels, bits=self.adc_bits[on]
         )
 
     def likelihoods(self, channels: Ints, levels: Floats) -> Floats:
-        """`K[i, b, r]`: the chance that channel `i`, truly in bin `b`, is read in bin `r`."""
+        """`K[i, b, r]`: the probability that channel `i`, truly in bin `b`, is read in bin `r`."""
         spans = self.bins.high[channels].astype(np.int64) - self.bins.low[channels]
         bits = self.bits[channels]
         coarse_spans = np.where(spans < FINE_STEPS_PER_BIN << bits, spans, -1)

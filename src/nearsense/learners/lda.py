@@ -1,111 +1,34 @@
-"""Linear discriminant analysis, from second moments alone."""
+"""Linear discriminant analysis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints
-from nearsense.kernels import kernel
-from nearsense.learners.layers import Layer
+from nearsense.arrays import Floats
+from nearsense.learners.base import NoisyBins
+from nearsense.learners.layers import Inputs, Layer, Layers, lower_layers
+from nearsense.learners.linear import LinearLearner
+from nearsense.learners.measuring import Measurements
+from nearsense.learners.moments import Moments, fit_lda
+from nearsense.learners.training_set import TrainingSet
+from nearsense.model.model import AnyStage
 
-ROWS_PER_BLOCK = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """Each class's row count and mean, and the pooled covariance within classes."""
-
-    counts: Ints
-    means: Floats
-    within: Floats
-
-    @classmethod
-    def of(cls, rows: Floats, class_index: Ints, classes: int) -> Self:
-        counts = np.bincount(class_index, minlength=classes)
-        means = _class_sums(rows, class_index, classes) / np.maximum(counts, 1)[:, None]
-        scatter = np.zeros((rows.shape[1], rows.shape[1]))
-        for start in range(0, len(rows), ROWS_PER_BLOCK):
-            part = slice(start, start + ROWS_PER_BLOCK)
-            deviations = _deviations(rows[part], class_index[part], means)
-            scatter += deviations.T @ deviations
-        return cls(counts, means, scatter / len(rows))
-
-    @property
-    def mean(self) -> Floats:
-        return self.counts @ self.means / self.counts.sum()
-
-    @property
-    def total(self) -> Floats:
-        offsets = self.means - self.mean
-        return self.within + (offsets.T * self.counts) @ offsets / self.counts.sum()
-
-    def measured(self, matrix: Floats) -> Self:
-        """The moments that measurements would have had."""
-        return type(self)(self.counts, self.means @ matrix.T, matrix @ self.within @ matrix.T)
-
-    def with_noise(self, variances: Floats) -> Self:
-        return type(self)(self.counts, self.means, self.within + np.diag(variances))
-
-    def log_priors(self, balanced: bool) -> Floats:
-        shares = np.sign(self.counts) if balanced else self.counts / self.counts.sum()
-        return np.log(np.maximum(shares, 1e-300))
+# What rounding to a bin adds to an input's variance, in bins.
+ROUNDING_VARIANCE = 1 / 12
 
 
-def fit_lda(moments: Moments, target: Floats, balanced: bool) -> Layer:
-    """Score each class by its distance in the within-class metric, shrunk towards `target`."""
-    solved = np.linalg.solve(shrunk_covariance(moments, target), moments.means.T)
-    bias = moments.log_priors(balanced) - np.sum(solved.T * moments.means, axis=1) / 2
-    return Layer(solved.T, bias)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Lda(LinearLearner):
+    title = "lda"
+    has_probabilities = True
 
+    def fit_bins(self, noisy: NoisyBins) -> Sequence[AnyStage]:
+        rows = np.ascontiguousarray(noisy.bins.T, np.float32)
+        moments = Moments.of(rows, noisy.class_index, noisy.n_classes)
+        target = np.diag(np.diag(moments.within) + ROUNDING_VARIANCE)
+        layer = fit_lda(moments, target, noisy.balanced)
+        return lower_layers(Layers((layer,)), Inputs.like(noisy.bins, noisy.n_bins), 8)[0]
 
-def most_telling(moments: Moments, count: int) -> list[int]:
-    """Up to `count` channels, each of which parts the classes best given those before it."""
-    variances = np.diag(moments.total)
-    ridge = np.diag(0.01 * variances + (variances == 0))
-    within, total, chosen = moments.within + ridge, moments.total + ridge, list[int]()
-    left = np.flatnonzero(variances > 0).tolist() or [0]
-    while left and len(chosen) < count:
-        chosen.append(best := left.pop(np.argmax(total[left, left] / within[left, left])))
-        for matrix in (within, total):
-            matrix -= np.outer(matrix[best], matrix[best] / matrix[best, best])
-    return chosen
-
-
-def shrunk_covariance(moments: Moments, target: Floats, min_share: float = 1e-9) -> Floats:
-    kept, added = shrinkage(moments, target, min_share)
-    return kept * moments.within + added * target
-
-
-def shrinkage(moments: Moments, target: Floats, min_share: float = 1e-9) -> tuple[float, float]:
-    """How much of the covariance and of `target` to mix, by oracle approximation (Chen, 2010).
-
-    Working in the metric of `target` spares directions that are small only for their units.
-    """
-    size = len(target)
-    relative = np.linalg.solve(target, moments.within)
-    trace, squares = max(np.trace(relative), 1e-6), np.sum(relative * relative.T)
-    freedom = max(int(moments.counts.sum() - np.count_nonzero(moments.counts)), 1)
-    excess = (freedom + 1) * (squares - trace**2 / size)
-    share = max(min((squares + trace**2) / excess, 1) if excess > 0 else 1, min_share)
-    return 1 - share, share * trace / size
-
-
-@kernel
-def _class_sums(rows: Floats, class_index: Ints, classes: int) -> Floats:
-    sums = np.zeros((classes, rows.shape[1]))
-    for row in range(len(rows)):
-        total = sums[class_index[row]]
-        for column in range(len(total)):
-            total[column] += rows[row, column]
-    return sums
-
-
-@kernel
-def _deviations(rows: Floats, class_index: Ints, means: Floats) -> Floats:
-    deviations = np.empty(rows.shape)
-    for row in range(len(rows)):
-        mean = means[class_index[row]]
-        for column in range(len(mean)):
-            deviations[row, column] = rows[row, column] - mean[column]
-    return deviations
+    def fit_layer(self, training: TrainingSet, measured: Measurements, target: Floats) -> Layer:
+        return fit_lda(measured.moments, target, training.balanced)

@@ -1,91 +1,193 @@
 """A compressive sensor with the head that classifies its measurements."""
 
-import logging
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Array, Floats
+from nearsense.arrays import Floats, Ints
 from nearsense.errors import InputError
-from nearsense.hardware.compressive import CompressiveSensor
+from nearsense.hardware.compressive import CompressiveConfig, Impairments, MatrixSetting
 from nearsense.hardware.sensing import unit_of_entries
+from nearsense.learners.classifier import Classifier, IntegerHead, Lowered
 from nearsense.learners.layers import Inputs, Layers, lower_layers
+from nearsense.learners.moments import Moments
 from nearsense.learners.signal_domain import Head
 from nearsense.learners.signals import Signals
+from nearsense.learners.training_set import TrainingSet
 from nearsense.model.dense import Dense
-from nearsense.model.framing import Framing
-from nearsense.model.model import IntegerModel
+from nearsense.model.model import AnyStage
 from nearsense.model.projection import Generator, Projection
 from nearsense.model.scale import InputScale
 from nearsense.model.tables import Bins
-
-log = logging.getLogger("nearsense")
 
 MAX_CODE_BITS = 14
 STEPS_PER_DEVIATION = 32
 DEFAULT_WEIGHT_BITS = (8, 16)
 TOLERABLE_SCORE_ERROR = 0.02
+# Plain shifts are cheaper, so other bins must have this many times less error.
+MIN_GAIN_OVER_SHIFTS = 1.2
+FAULTY_MATRICES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Training rows as a sensor gives them, less its `centre`, with their moments."""
+
+    signals: Signals
+    sensor: CompressiveConfig
+    centred: Floats
+    moments: Moments
+
+
+def noisy_measurements(training: TrainingSet, setting: MatrixSetting) -> Measurements:
+    """Return the training rows after the matrix, its flips, the noise and the ADC."""
+    labels = training.class_index
+    signals, centred = Signals.project(training.X, setting.sensing.matrix)
+    moments = Moments.of(centred, labels, training.n_classes)
+    variances = np.diag(moments.total)
+    sensor = CompressiveConfig.for_signals(setting, signals.mean, variances, training.seed)
+    if setting.impairments == Impairments():
+        return Measurements(signals, sensor, centred, moments.with_noise(sensor.error_variances))
+    measurements = centred + setting.sensing.matrix @ sensor.fill
+    if setting.impairments.flip_rate:
+        faulty = sensor.in_training()
+        for draw in range(FAULTY_MATRICES):
+            part = training.X[draw::FAULTY_MATRICES]
+            part = np.where(np.isnan(part), sensor.fill, part)
+            measurements[draw::FAULTY_MATRICES] = part @ faulty.faulty_matrix(draw).T
+    read = sensor.convert(measurements, np.random.default_rng(training.seed))
+    centred = np.ascontiguousarray(read - sensor.centre, np.float32)
+    return Measurements(signals, sensor, centred, Moments.of(centred, labels, training.n_classes))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Measuring:
-    """`head` takes measurements as the sensor gives them.
-
-    `covariance` and `samples` describe those, for rounding. `penalty` is approach C's λ.
-    """
+class Measuring(Classifier):
+    """Projects signals as its sensor does, and scores the measurements."""
 
     signals: Signals
-    sensor: CompressiveSensor
-    head: Head
-    covariance: Floats
-    samples: Floats | None = None
-    penalty: float = 0.0
+    config: CompressiveConfig
+
+    @property
+    def sensor(self) -> CompressiveConfig:
+        return self.config
+
+    @abstractmethod
+    def measurement_scores(self, measurements: Floats) -> Floats:
+        """Return (rows, classes) for what a real sensor gave."""
+
+    @abstractmethod
+    def head_stages(self, coefficient_bits: int | None) -> Sequence[AnyStage]:
+        """Return the stages that follow the projection."""
 
     def project(self, X: Floats) -> Floats:
         matrix = self.sensor.sensing.matrix
         measurements = X @ matrix.T
-        if (has_gaps := np.isnan(measurements[:, 0])).any():
+        has_gaps = np.isnan(measurements[:, 0])
+        if has_gaps.any():
             rows = X[has_gaps]
             measurements[has_gaps] = np.where(np.isnan(rows), self.signals.mean, rows) @ matrix.T
         return measurements
 
-    def scores(self, measurements: Floats) -> Floats:
-        return self.head.scores(self.sensor.convert(measurements))
+    def scores(self, X: Floats) -> Floats:
+        return self.measurement_scores(self.project(X))
 
-    def lower(
-        self,
-        channels: Sequence[str],
-        classes: Array,
-        weight_bits: int | None,
-        framing: Framing | None = None,
-    ) -> IntegerModel:
-        """Without `weight_bits`, use 8, or 16 where correlated measurements need large weights."""
-        check_weight_bits(weight_bits)
-        if not isinstance(self.head, Layers):
-            raise iterative_error()
-        scale = self.signals.scale(len(channels))
-        projection = self._projection(scale.repeated(framing.samples) if framing else scale)
-        tried = []
-        for bits, bins in self._ways_to_round(projection, weight_bits):
-            layers, error = self._lower_head(self.head, projection, bins, bits)
-            # Plain shifts are cheaper, so other bins must be clearly better.
-            tried.append((error * (1 if bins.form == "shifted" else 1.2), bins, layers))
-            if error < TOLERABLE_SCORE_ERROR or len(layers) > 1:
-                break
-        _, bins, layers = min(tried, key=lambda each: each[0])
-        on = np.arange(len(channels))
-        return IntegerModel.assemble(
-            channels, on, classes, scale, (projection, bins, *layers), framing
+    def lower(self, coefficient_bits: int | None = None) -> Lowered:
+        check_weight_bits(coefficient_bits)
+        stages = [self.projection, *self.head_stages(coefficient_bits)]
+        return Lowered(np.arange(len(self._scale.step)), self._scale, stages)
+
+    @property
+    def _samples(self) -> int:
+        framing = self.sensor.sampling.framing
+        return framing.samples if framing else 1
+
+    @cached_property
+    def _scale(self) -> InputScale:
+        return self.signals.scale(len(self.signals.mean) // self._samples)
+
+    @cached_property
+    def projection(self) -> Projection:
+        scale = self._scale.repeated(self._samples)
+        sensing = self.sensor.sensing
+        mean = self.signals.mean
+        unit = unit_of_entries(sensing.matrix)
+        matrix = np.rint(sensing.matrix / unit)
+        step = unit * float(scale.step[0])
+        # Rounding a real matrix shifts its measurements, and the offset takes that up.
+        offset = (sensing.matrix - unit * matrix) @ mean + unit * matrix @ scale.offset
+        if sensing.state is None:
+            return Projection(stored=matrix, offset=offset, step=step)
+        generator = {"kind": sensing.kind, "state": sensing.state, "shape": matrix.shape}
+        return Projection(generator=Generator.model_validate(generator), offset=offset, step=step)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BinnedMeasurements(Measuring):
+    """Sorts each measurement into bins, for a head that was fitted to those."""
+
+    low: Floats
+    high: Floats
+    bits: int
+    head: IntegerHead
+
+    @classmethod
+    def spanning(cls, measured: Measurements, title: str, bits: int) -> Self:
+        """Return bins over the range of the training measurements, with no head yet."""
+        return cls(
+            title=title,
+            signals=measured.signals,
+            config=measured.sensor,
+            low=measured.sensor.centre + measured.centred.min(axis=0),
+            high=measured.sensor.centre + measured.centred.max(axis=0),
+            bits=bits,
+            head=IntegerHead([]),
         )
 
-    def check_scales(self, channels: Sequence[str]) -> None:
-        if (wide := self.signals.dwarfing()) is not None:
-            log.warning(
-                "Channel %r spans thousands of times more than the others, which a compressive "
-                "sensor's sums then lose. Rescale it, empty any wild cells, or leave it out.",
-                channels[wide % len(channels)],
-            )
+    @cached_property
+    def _bins(self) -> Bins:
+        low, high = self.projection.scaled(np.column_stack([self.low, self.high])).T
+        return Bins.spanning(low, high, np.full(len(low), self.bits), is_wide=True)
+
+    def bins_of(self, measurements: Floats) -> Ints:
+        return self._bins.apply(self.projection.scaled(measurements.T))
+
+    def measurement_scores(self, measurements: Floats) -> Floats:
+        return self.head.scores(self.bins_of(self.sensor.convert(measurements)))
+
+    def head_stages(self, coefficient_bits: int | None) -> Sequence[AnyStage]:
+        return [self._bins, *self.head.stages()]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FloatMeasuring(Measuring):
+    """`head` takes measurements as the sensor gives them.
+
+    `covariance` and `samples` describe those, for rounding.
+    """
+
+    head: Head
+    covariance: Floats
+    samples: Floats | None = None
+
+    def measurement_scores(self, measurements: Floats) -> Floats:
+        return self.head.scores(self.sensor.convert(measurements))
+
+    def head_stages(self, coefficient_bits: int | None) -> Sequence[AnyStage]:
+        """By default weights have 8 bits, or 16 where correlated measurements need large ones."""
+        if not isinstance(self.head, Layers):
+            raise iterative_error()
+        trials: list[tuple[float, list[AnyStage]]] = []
+        for bits, bins in self._ways_to_round(self.projection, coefficient_bits):
+            layers, error = self._lower_head(self.head, self.projection, bins, bits)
+            handicap = 1 if bins.form == "shifted" else MIN_GAIN_OVER_SHIFTS
+            trials.append((handicap * error, [bins, *layers]))
+            if error < TOLERABLE_SCORE_ERROR or len(layers) > 1:
+                break
+        return min(trials, key=lambda trial: trial[0])[1]
 
     def _ways_to_round(
         self, projection: Projection, given: int | None
@@ -122,18 +224,6 @@ class Measuring:
             mean = (sensor.centre - zero) / step
             inputs = Inputs(mean, self.covariance / steps, rounding + np.diag(own), codes)
         return lower_layers(head.reading(step, zero), inputs, bits)
-
-    def _projection(self, scale: InputScale) -> Projection:
-        sensing, mean = self.sensor.sensing, self.signals.mean
-        unit = unit_of_entries(sensing.matrix)
-        matrix = np.rint(sensing.matrix / unit)
-        step = unit * float(scale.step[0])
-        # Rounding a real matrix shifts its measurements, and the offset takes that up.
-        offset = (sensing.matrix - unit * matrix) @ mean + unit * matrix @ scale.offset
-        if sensing.state is None:
-            return Projection(stored=matrix, offset=offset, step=step)
-        generator = {"kind": sensing.kind, "state": sensing.state, "shape": matrix.shape}
-        return Projection(generator=Generator.model_validate(generator), offset=offset, step=step)
 
 
 def check_weight_bits(bits: int | None) -> None:

@@ -10,16 +10,12 @@ from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints
-from nearsense.errors import InputError
+from nearsense.arrays import Floats
 from nearsense.learners.layers import Layer, Layers
-from nearsense.learners.lda import Moments, fit_lda, shrinkage, shrunk_covariance
+from nearsense.learners.moments import Moments, fit_lda, shrinkage, shrunk_covariance
 from nearsense.learners.newton import reconstruct_scores
-from nearsense.learners.recipe import Recipe
 from nearsense.learners.signals import Signals
-from nearsense.learners.svm import fit_svm
 
-MAX_CHANNELS = 4096
 # B and C suffer from large weights on channels that hardly vary, so LDA is well shrunk.
 MIN_SHRINKAGE = 0.1
 PENALTIES = (0.0, 0.01, 0.1, 1.0, 10.0)
@@ -56,32 +52,6 @@ class SignalModel:
     moments: Moments
     svm: Layer | None
     balanced: bool
-
-    @classmethod
-    def fit(cls, X: Floats, class_index: Ints, classes: int, recipe: Recipe) -> Self:
-        if X.shape[1] > MAX_CHANNELS:
-            raise InputError(
-                f"Approach {recipe.approach} keeps a channels × channels matrix, and takes up to "
-                f"{MAX_CHANNELS:,}; there are {X.shape[1]:,}. Use approach a, or `resize` images."
-            )
-        signals, centred = Signals.project(X, None)
-        svm = None
-        if recipe.head == "svm":
-            # Signals get about unit length. B and C cannot bear a scale for each channel.
-            variances = signals.variances
-            own = (
-                (variances + np.median(variances)) / 2
-                if recipe.approach == "r"
-                else variances.mean()
-            )
-            scales = np.sqrt(
-                len(variances) * (own + np.full_like(variances, 1e-9 * variances.mean()))
-            )
-            whitening = 1 / np.where(scales > 0, scales, 1)
-            svm = fit_svm(
-                centred, class_index, classes, whitening, recipe.cost, recipe.loss, recipe.balanced
-            )
-        return cls(signals, Moments.of(centred, class_index, classes), svm, recipe.balanced)
 
     @cached_property
     def projection(self) -> Layer:

@@ -1,5 +1,7 @@
 """Projecting training signals, in one pass that also finds their ranges."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,9 +10,12 @@ import numpy as np
 from nearsense.arrays import Floats
 from nearsense.errors import InputError
 from nearsense.kernels import kernel
+from nearsense.learners.training_set import TrainingSet
 from nearsense.model.record import INT16
 from nearsense.model.scale import InputScale, power_of_two_step
-from nearsense.threads import over_shares
+from nearsense.threads import map_blocks
+
+log = logging.getLogger("nearsense")
 
 ROWS_FOR_MOMENTS = 1000
 MAX_SPAN_IN_DEVIATIONS = 5000
@@ -39,18 +44,18 @@ class Signals:
         columns = None if matrix is None else matrix.T.astype(np.float32, order="C")
 
         @np.errstate(invalid="ignore", over="ignore")
-        def project_blocks(starts: range) -> Floats:
-            low, high, fraction = mean.copy(), mean.copy(), np.zeros_like(mean)
-            block = np.empty((size, X.shape[1]), np.float32)
-            for start in starts:
-                out = projected[start : start + size]
-                centred = out if columns is None else block[: len(out)]
-                _centre(X, start, mean, centred, low, high, fraction)
-                if columns is not None:
-                    np.matmul(centred, columns, out=out)
+        def project_block(block: slice) -> Floats:
+            low = mean.copy()
+            high = mean.copy()
+            fraction = np.zeros_like(mean)
+            out = projected[block]
+            centred = out if columns is None else np.empty((len(out), X.shape[1]), np.float32)
+            _centre(X, block.start, mean, centred, low, high, fraction)
+            if columns is not None:
+                np.matmul(centred, columns, out=out)
             return np.array([-low, high, fraction])
 
-        below, high, fraction = np.max(over_shares(project_blocks, range(0, len(X), size)), axis=0)
+        below, high, fraction = np.max(map_blocks(project_block, len(X), size), axis=0)
         low = -below
         if not max(-low.min(), high.max()) < 1e15:
             raise InputError("X holds infinity, or values above 1e15. Correct or rescale them.")
@@ -58,11 +63,21 @@ class Signals:
         signals = cls(mean=mean, variances=variances, low=low, high=high, is_whole=bool(is_whole))
         return signals, projected
 
-    def dwarfing(self) -> int | None:
-        """A channel so wide that the usual ones are lost in the rounding of a sum with it."""
-        spans, deviations = self.high - self.low, np.sqrt(self.variances[self.variances > 0])
-        is_wide = len(deviations) and spans.max() > MAX_SPAN_IN_DEVIATIONS * np.median(deviations)
-        return int(spans.argmax()) if is_wide else None
+    @classmethod
+    def of(cls, training: TrainingSet) -> Self:
+        no_projection = np.zeros((1, training.X.shape[1]))
+        return training.cache.get("signals", lambda: cls.project(training.X, no_projection)[0])
+
+    def warn_of_wide_channel(self, channels: Sequence[str]) -> None:
+        """Name any channel so wide that the others are lost in the rounding of a sum with it."""
+        spans = self.high - self.low
+        deviations = np.sqrt(self.variances[self.variances > 0])
+        if len(deviations) and spans.max() > MAX_SPAN_IN_DEVIATIONS * np.median(deviations):
+            log.warning(
+                "Channel %r spans thousands of times more than the others, which a compressive "
+                "sensor's sums then lose. Rescale it, empty any wild cells, or leave it out.",
+                channels[int(spans.argmax()) % len(channels)],
+            )
 
     def scale(self, channels: int) -> InputScale:
         """One step for all, as a sensor adds them up as they are. A window repeats its channels."""

@@ -4,72 +4,86 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nearsense.model.dense import stored_shape
-from nearsense.model.memory import Memory
+import numpy as np
+
+from nearsense.hardware.sensing import Sensing
+from nearsense.model.dense import Dense
+from nearsense.model.lookup import Lookup
+from nearsense.model.memory import Footprint, Memory
+from nearsense.model.projection import Projection
+from nearsense.model.tables import Bins, TableSum
 
 FEATURES_PER_CHANNEL = 2
 MAX_HIDDEN_CHANNELS = 96
 MAX_SUMMED_CHANNELS = 256
-BYTES_PER_RANGE = 16
+MAX_UNITS_ON_CHANNELS = 128
+MAX_UNITS_ON_MEASUREMENTS = 160
+# Under this width, there is only one hidden layer.
+MIN_UNITS_OF_TWO_LAYERS = 32
+# The second layer has this share of the first one's units, unless there are few measurements.
+NARROWING = 0.75
+FEW_MEASUREMENTS = 32
 
 
 @dataclass(frozen=True)
-class Shape:
+class NetworkShape:
     """With no `hidden` layers, each channel's table holds class scores."""
 
-    channels: int
+    n_channels: int
     hidden: tuple[int, ...]
 
 
-def tables_shape(channels: int, bins: int, classes: int, memory: Memory) -> Shape | None:
-    words = -(-classes // 4)
-    fitting = (
-        Shape(count, ())
-        for count in range(min(channels, MAX_SUMMED_CHANNELS), 0, -1)
-        if memory.holds(count * (4 * words * bins + BYTES_PER_RANGE) + 16 * words, 4 * classes)
-    )
-    return next(fitting, None)
+def tables_shape(n_channels: int, n_bins: int, n_classes: int, memory: Memory) -> NetworkShape:
+    """Return as many summed tables as fit."""
+    for count in range(min(n_channels, MAX_SUMMED_CHANNELS), 0, -1):
+        tables = Bins.footprint(count) + TableSum.footprint(count, n_bins, n_classes)
+        if memory.holds(tables + Footprint.of_scores(n_classes)):
+            return NetworkShape(count, ())
+    raise memory.too_small("The smallest tables head")
 
 
-def hidden_shape(channels: int, bins: int, classes: int, memory: Memory) -> Shape | None:
-    """Layers narrow first. Once one is left, channels go too."""
-    for hidden in _hidden_layers(128, 0.75):
-        most = MAX_HIDDEN_CHANNELS if len(hidden) > 1 else 2 * hidden[0]
-        count = min(channels, most)
-        tables = count * (FEATURES_PER_CHANNEL * bins + BYTES_PER_RANGE)
-        if _fits((count * FEATURES_PER_CHANNEL, *hidden, classes), tables, memory):
-            return Shape(count, hidden)
-    return None
+def hidden_shape(n_channels: int, n_bins: int, n_classes: int, memory: Memory) -> NetworkShape:
+    """Return the largest network that fits. Layers narrow first; once one is left, channels go."""
+    for hidden in _hidden_layers(MAX_UNITS_ON_CHANNELS, NARROWING):
+        count = min(n_channels, MAX_HIDDEN_CHANNELS if len(hidden) > 1 else 2 * hidden[0])
+        tables = Bins.footprint(count) + Lookup.footprint(count, n_bins, FEATURES_PER_CHANNEL)
+        layers = _layers_footprint((count * FEATURES_PER_CHANNEL, *hidden, n_classes), 8)
+        if memory.holds(tables + layers):
+            return NetworkShape(count, hidden)
+    raise memory.too_small("The smallest mlp head")
 
 
 def head_layers(
-    measurements: int, classes: int, matrix_bytes: int, memory: Memory, weight_bits: int
+    sensing: Sensing, n_classes: int, memory: Memory, weight_bits: int
 ) -> tuple[int, ...]:
-    """The hidden layers behind a compressive sensor; none, if none fit."""
-    other_bytes = matrix_bytes + measurements * BYTES_PER_RANGE
-    fitting = (
-        hidden
-        for hidden in _hidden_layers(160, 1 if measurements <= 32 else 0.75)
-        if _fits(
-            (measurements, *hidden, classes),
-            other_bytes,
-            memory,
-            4 * measurements + 12,
-            weight_bits,
-        )
-    )
-    return next(fitting, ())
+    """Return the hidden layers behind a compressive sensor; none, if none fit."""
+    count, n_inputs = sensing.matrix.shape
+    front = Projection.footprint(count, n_inputs, _entry_bits(sensing)) + Bins.footprint(count)
+    narrowing = 1 if count <= FEW_MEASUREMENTS else NARROWING
+    for hidden in _hidden_layers(MAX_UNITS_ON_MEASUREMENTS, narrowing):
+        layers = _layers_footprint((count, *hidden, n_classes), 8 if weight_bits <= 8 else 16)
+        if memory.holds(front + layers):
+            return hidden
+    return ()
 
 
-def _hidden_layers(widest: int, narrowing: float) -> list[tuple[int, ...]]:
-    two = [(width, 4 * round(narrowing * width / 4)) for width in range(widest, 31, -4)]
-    return [*two, *((width,) for width in range(32, 3, -2))]
+def _entry_bits(sensing: Sensing) -> int:
+    """Return the most bits that an entry of the matrix will be stored in."""
+    if sensing.state is not None:
+        return 0
+    sizes = np.unique(np.abs(sensing.matrix[sensing.matrix != 0]))
+    is_ternary = len(sizes) == 1 and sizes[0] <= 1
+    return 2 if is_ternary else 16
 
 
-def _fits(
-    widths: Sequence[int], other_bytes: int, memory: Memory, other_ram: int = 0, bits: int = 8
-) -> bool:
-    shapes = [stored_shape(outputs, inputs) for inputs, outputs in pairwise(widths)]
-    weights = sum(outputs * (inputs * -(-bits // 8) + 4) for outputs, inputs in shapes)
-    ram_bytes = other_ram + sum(2 * inputs for _, inputs in shapes) + 4 * widths[-1]
-    return memory.holds(other_bytes + weights, ram_bytes)
+def _hidden_layers(max_units: int, narrowing: float) -> list[tuple[int, ...]]:
+    """Return the layers to try, largest first."""
+    widths = range(max_units, MIN_UNITS_OF_TWO_LAYERS - 1, -4)
+    two_layers = [(width, 4 * round(narrowing * width / 4)) for width in widths]
+    one_layer = [(width,) for width in range(MIN_UNITS_OF_TWO_LAYERS, 3, -2)]
+    return [*two_layers, *one_layer]
+
+
+def _layers_footprint(widths: Sequence[int], weight_bits: int) -> Footprint:
+    layers = (Dense.footprint(outputs, inputs, weight_bits) for inputs, outputs in pairwise(widths))
+    return sum(layers, Footprint.of_scores(widths[-1]))

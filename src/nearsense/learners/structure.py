@@ -14,19 +14,28 @@ ROWS_FOR_STRUCTURE = 20_000
 
 def learn_parents(bins: Ints, class_index: Ints, bin_count: int) -> Ints:
     """The spanning tree with the most mutual information given the class, rooted at channel 0."""
+    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
     rows = np.argsort(class_index, kind="stable")[:: -(-len(class_index) // ROWS_FOR_STRUCTURE)]
     starts = np.flatnonzero(np.diff(class_index[rows], prepend=-1, append=-1))
     information = _pair_information(np.ascontiguousarray(bins[:, rows]), starts, bin_count)
-    parents = np.zeros(len(bins), np.int64)
-    best = information[0].copy()
-    outside = np.arange(len(bins)) > 0
-    while outside.any():
-        node = int(np.argmax(np.where(outside, best, -np.inf)))
-        outside[node] = False
-        closer = outside & (information[node] > best)
-        parents[closer], best[closer] = node, information[node, closer]
+    # SciPy takes a weight of 0 for no edge, and finds the least total.
+    tree = minimum_spanning_tree(np.triu(information.max() + 1 - information, 1))
+    parents = breadth_first_order(tree, 0, directed=False)[1].astype(np.int64)
     parents[0] = ROOT
     return parents
+
+
+def with_ancestors(channels: Ints, parents: Ints) -> tuple[Ints, Ints]:
+    """Return the channels and their ancestors, which pass messages when off, and their parents."""
+    is_needed = np.zeros(len(parents) + 1, bool)
+    is_needed[ROOT] = True
+    while not is_needed[channels].all():
+        is_needed[channels] = True
+        channels = parents[channels[channels != ROOT]]
+    nodes = np.flatnonzero(is_needed[:-1])
+    node_of_channel = np.append(np.cumsum(is_needed[:-1]) - 1, ROOT)
+    return nodes, node_of_channel[parents[nodes]]
 
 
 def parents_first(parents: Ints) -> Ints:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from nearsense.arrays import Floats
-from nearsense.data.dataset import Dataset, Timing, as_readings, channel_names
+from nearsense.data.dataset import Dataset, as_readings, channel_names
 from nearsense.data.names import Columns
+from nearsense.data.timing import Timing
 from nearsense.errors import InputError, listed
 from nearsense.io import images, roles
 from nearsense.io.npz import read_npy, read_npz
@@ -55,7 +56,7 @@ class Schema:
     def of(cls, source: Any) -> Self:
         """From anything with these four attributes: a dataset, or the front made from it."""
         return cls(
-            channels=getattr(source, "recorded", source).channels,
+            channels=source.channels,
             label_column=source.label_column,
             group_column=source.group_column,
             source_columns=source.source_columns,

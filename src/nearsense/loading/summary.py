@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearsense.arrays import extremes
-from nearsense.data.dataset import GROUPS_TO_TEST, Dataset
+from nearsense.data.dataset import MIN_GROUPS_TO_TEST, MIN_ROWS_TO_TEST, Dataset
 from nearsense.errors import InputError, listed
 from nearsense.io.roles import copies_label
 from nearsense.loading.loader import load
@@ -73,7 +73,12 @@ def _problems(dataset: Dataset, channels: list[ChannelSummary]) -> list[str]:
         dataset.check_trainable()
     except InputError as error:
         return [str(error)]
-    unit = "rows" if dataset.group_index is None else "groups"
+    if dataset.group_index is None:
+        too_few = f"Classes with under {MIN_ROWS_TO_TEST} rows, which are trained but untested"
+    elif dataset.can_hold_out_groups:
+        too_few = f"Classes with under {MIN_GROUPS_TO_TEST} groups, which are trained but untested"
+    else:
+        too_few = "Classes with one group, which can only be tested on the recording they train on"
     affected = {
         "Constant or empty channels, which stay off": [
             channel.name for channel in channels if not channel.maximum > channel.minimum
@@ -81,12 +86,10 @@ def _problems(dataset: Dataset, channels: list[ChannelSummary]) -> list[str]:
         "Channels with missing readings, which take the training median": [
             channel.name for channel in channels if channel.missing
         ],
-        f"Classes with under {RARE_CLASS_ROWS} rows, which `metric='balanced'` counts in full": list(
+        f"Classes with under {RARE_CLASS_ROWS} rows; see `metric='balanced'`": list(
             dataset.classes[dataset.rows_per_class() < RARE_CLASS_ROWS]
         ),
-        f"Classes with under {GROUPS_TO_TEST} {unit}, which are trained but untested": list(
-            dataset.classes[~dataset.testable_classes()]
-        ),
+        too_few: list(dataset.classes[~dataset.testable_classes()]),
     }
     return _worded(affected) + suspect_channels(dataset)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from nearsense.arrays import Floats, Ints
 from nearsense.kernels import across, row_kernel
+from nearsense.model.memory import Footprint
 from nearsense.model.record import INT32, Bounds, Int16s, Int32s, Stage, require, stored_bits
 
 
@@ -30,8 +31,8 @@ class Dense(Stage):
 
     def apply(self, values: Ints) -> Ints:
         sums = exact_product(self._floats, self._gain, values)
-        least, most = (INT32.min, INT32.max) if self.ceiling is None else (0, self.ceiling)
-        return _finish(sums, self.bias, self.shift, least, most)
+        limits = (INT32.min, INT32.max) if self.ceiling is None else (0, self.ceiling)
+        return _finish(sums, self.bias, self.shift, *limits)
 
     def bounds(self, inputs: Bounds) -> Bounds:
         require(self.bias.shape == self.weights.shape[:1], "a layer needs one bias an output")
@@ -53,14 +54,23 @@ class Dense(Stage):
     def operations(self) -> int:
         return self.weights.size
 
+    @staticmethod
+    def footprint(outputs: int, inputs: int, weight_bits: int) -> Footprint:
+        """Return the memory of such a layer: its weights and biases, and its int16 inputs."""
+        outputs, inputs = stored_shape(outputs, inputs)
+        return Footprint(outputs * (inputs * weight_bits // 8 + 4), 2 * inputs)
+
+    @cached_property
+    def _footprint(self) -> Footprint:
+        return self.footprint(len(self.weights), self.weights.shape[1], stored_bits(self.weights))
+
     @property
     def ram_bytes(self) -> int:
-        return 2 * self.stored_shape[1]
+        return self._footprint.ram_bytes
 
     @property
     def data_bytes(self) -> int:
-        outputs, inputs = self.stored_shape
-        return outputs * (inputs * stored_bits(self.weights) // 8 + 4)
+        return self._footprint.data_bytes
 
     @property
     def rows_per_block(self) -> int:
@@ -97,10 +107,10 @@ def product_bounds(matrix: Ints, inputs: Bounds) -> Bounds:
 
 
 @row_kernel
-def _finish(sums: Floats, bias: Ints, shift: int, least: int, most: int) -> Ints:
+def _finish(sums: Floats, bias: Ints, shift: int, low: int, high: int) -> Ints:
     outputs = np.empty(sums.shape, np.int32)
     for index in range(len(bias)):
         for row in across(sums.shape[1]):
             shifted = np.int32(np.int32(sums[index, row]) + bias[index]) >> np.int32(shift)
-            outputs[index, row] = np.minimum(np.maximum(shifted, np.int32(least)), np.int32(most))
+            outputs[index, row] = np.minimum(np.maximum(shifted, np.int32(low)), np.int32(high))
     return outputs

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearsense.arrays import Ints
 from nearsense.kernels import across, row_kernel
+from nearsense.model.memory import Footprint
 from nearsense.model.record import Bounds, Stage, UInt8s, require, require_indices
 
 
@@ -35,7 +36,11 @@ class Lookup(Stage):
 
     @property
     def data_bytes(self) -> int:
-        return self.tables.size
+        return self.footprint(*self.tables.shape).data_bytes
+
+    @staticmethod
+    def footprint(inputs: int, bins: int, features: int) -> Footprint:
+        return Footprint(inputs * bins * features)
 
     @property
     def operations(self) -> int:
@@ -48,11 +53,9 @@ def _look_up(bins: Ints, tables: Ints) -> Ints:
     outputs = np.empty((inputs * width, bins.shape[1]), np.int32)
     for index in range(inputs):
         for feature in range(width):
-            table, read, output = (
-                tables[index, feature],
-                bins[index],
-                outputs[index * width + feature],
-            )
+            table = tables[index, feature]
+            read = bins[index]
+            output = outputs[index * width + feature]
             for row in across(len(read)):
                 output[row] = table[np.uint32(read[row])]
     return outputs

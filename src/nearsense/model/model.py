@@ -1,6 +1,6 @@
 """The immutable integer model that every point of a front is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,26 +8,25 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from nearsense.arrays import Array, Floats, Ints, Mask
+from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.dataset import as_readings
+from nearsense.data.framing import Framing
 from nearsense.errors import InputError, listed
-from nearsense.kernels import across, is_uncompiled, row_kernel, where
+from nearsense.kernels import rows_per_block
+from nearsense.model.decisions import first_highest
 from nearsense.model.dense import Dense
+from nearsense.model.device import Device, predict_classes
 from nearsense.model.features import Features
-from nearsense.model.framing import Framing, cut_recording, smoothed
 from nearsense.model.lookup import Lookup
+from nearsense.model.memory import Footprint
 from nearsense.model.projection import Projection
 from nearsense.model.record import INT16, INT32, Record, require
 from nearsense.model.scale import InputScale
 from nearsense.model.stored import parse_versioned
 from nearsense.model.tables import Bins, TableSum
 from nearsense.model.tree import SumProduct
-from nearsense.threads import over_shares
 
-FORMAT = 1
 AnyStage = Bins | TableSum | SumProduct | Lookup | Features | Projection | Dense
-Sampler = Callable[[Floats, int, int], Floats]
-"""Gives some rows from a start on as the first stage takes them, of shape (width, rows)."""
 LabelType = Literal["text", "int", "float", "bool"]
 LABEL_TYPES: dict[str, LabelType] = {"i": "int", "u": "int", "f": "float", "b": "bool"}
 
@@ -98,7 +97,7 @@ class IntegerModel(Record):
     @classmethod
     def parse(cls, path: Path, content: bytes) -> Self:
         """Check and open the JSON that was read from `path`."""
-        return parse_versioned(cls, path, content, FORMAT)
+        return parse_versioned(cls, path, content)
 
     def __repr__(self) -> str:
         stages = " → ".join(stage.kind for stage in self.stages)
@@ -118,7 +117,14 @@ class IntegerModel(Record):
 
     @property
     def ram_bytes(self) -> int:
-        return sum(stage.ram_bytes for stage in self.stages) + 4 * len(self.classes)
+        return (
+            sum(stage.ram_bytes for stage in self.stages)
+            + Footprint.of_scores(len(self.classes)).ram_bytes
+        )
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(self.data_bytes, self.ram_bytes)
 
     @property
     def operations(self) -> int:
@@ -176,11 +182,9 @@ class IntegerModel(Record):
         """
         if set(self.inputs) <= set(getattr(X, "columns", ())):
             X = X[list(self.inputs)]
-        X, is_first = as_readings(X, "X"), None
-        names = self.inputs if self._has_inputs_alone(X, self.inputs) else self.channels
-        if self.framing:
-            X, is_first = cut_recording(X, None, self.framing.windowing(names, None))
-        return self.labels[self.steadied(self.judged(X, names), is_first)]
+        X = as_readings(X, "X")
+        device = Device.as_recorded(self, self.column_names(X))
+        return self.labels[predict_classes(device, X)]
 
     def predict_measurements(self, measurements: Any) -> Array:
         """Label what a compressive sensor gave, of shape (rows, measurements)."""
@@ -188,7 +192,8 @@ class IntegerModel(Record):
             raise InputError(
                 "This model is not compressive, so it takes readings, not measurements."
             )
-        given, expected = as_readings(measurements, "The measurements"), len(self.projection.offset)
+        given = as_readings(measurements, "The measurements")
+        expected = len(self.projection.offset)
         if given.shape[1] != expected:
             raise InputError(
                 f"A row has {given.shape[1]} measurements. Give the point's {expected}."
@@ -199,9 +204,8 @@ class IntegerModel(Record):
                 f"Row {row} of the measurements lacks one. Fill it in or drop the row."
             )
         parts = np.array_split(given, -(-len(given) // rows_per_block(expected)))
-        return self.labels[
-            first_highest(np.hstack([self.scores_of_measurements(part.T) for part in parts]))
-        ]
+        scores = np.hstack([self.scores_of_measurements(part.T) for part in parts])
+        return self.labels[first_highest(scores)]
 
     def mostly_unusable(self, X: Floats) -> list[str]:
         """The inputs, one a column of `X`, that are mostly missing or saturated."""
@@ -216,85 +220,12 @@ class IntegerModel(Record):
             name for name, rows in zip(self.inputs, is_unusable, strict=True) if rows.mean() > 0.5
         ]
 
-    def columns_of(self, X: Floats, needed: Sequence[str] | None = None) -> Ints:
-        """Where the `needed` channels, by default the inputs, are among all or among themselves."""
+    def column_names(self, X: Floats, needed: tuple[str, ...] | None = None) -> tuple[str, ...]:
+        """Return what an array's columns are: the `needed` channels (the inputs), or all."""
         needed = needed or self.inputs
-        return _places(needed if self._has_inputs_alone(X, needed) else self.channels, needed)
-
-    def sampler(self, names: tuple[str, ...], rate_hz: float | None) -> Sampler:
-        """For rows of the channels `names`, or windows of them that were recorded at `rate_hz`."""
-        columns = _places(names, self.inputs)
-        if self.framing is None:
-            return lambda X, start, count: gather(X, columns, start, count)
-        resample = self.framing.resampler(self.framing.windowing(names, rate_hz), columns)
-        return lambda X, start, count: resample(gather(X, np.arange(X.shape[1]), start, count))
-
-    def judged(
-        self,
-        X: Floats,
-        names: tuple[str, ...],
-        rate_hz: float | None = None,
-        of_scores: Callable[[Ints], Ints] | None = None,
-    ) -> Ints:
-        """The class index, or else something `of_scores`, for each row that `sampler` takes."""
-        readings, block = self.sampler(names, rate_hz), rows_per_block(self.width)
-        found = np.empty(len(X), np.int64)
-
-        def judge_blocks(starts: range) -> None:
-            for start in starts:
-                scores = self.scores(self.row_scale.apply(readings(X, start, block)))
-                found[start : start + block] = (of_scores or first_highest)(scores)
-
-        # Threads would contend for the GIL in NumPy's short calls. A tree is compiled anyway.
-        if is_uncompiled() and not isinstance(self.stages[-1], SumProduct):
-            judge_blocks(range(0, len(X), block))
-        else:
-            over_shares(judge_blocks, range(0, len(X), block))
-        return found
-
-    def steadied(self, labels: Ints, is_first: Mask | None) -> Ints:
-        return labels if is_first is None else smoothed(labels, is_first, self.smoothing)
-
-    def _has_inputs_alone(self, X: Floats, needed: Sequence[str]) -> bool:
         if X.shape[1] not in (len(self.channels), len(needed)):
             raise InputError(
                 f"X has {X.shape[1]} columns, and the training data had {len(self.channels)} "
                 f"channels ({listed(self.channels, 3)}). Give those in order, or a DataFrame."
             )
-        return X.shape[1] == len(needed)
-
-
-def _places(names: Sequence[str], wanted: Sequence[str]) -> Ints:
-    if names is wanted:
-        return np.arange(len(names))
-    place = {name: index for index, name in enumerate(names)}
-    return np.array([place[name] for name in wanted])
-
-
-def rows_per_block(width: int) -> int:
-    """Rows pass through the stages in blocks that stay in the processor's cache."""
-    if is_uncompiled():  # NumPy takes one input at a time, and each call must be worth making
-        return min(2**23 // width + 1, 8192)
-    return max(2**16 // width, 64)
-
-
-@row_kernel
-def gather(X: Floats, columns: Ints, start: int, count: int) -> Floats:
-    """Up to `count` rows of some columns, turned to the shape (columns, rows)."""
-    part = X[start : start + count]
-    block = np.empty((len(columns), len(part)))
-    for index in range(len(columns)):
-        column = np.uint64(columns[index])
-        for row in across(len(part)):
-            block[index, row] = part[row, column]
-    return block
-
-
-@row_kernel
-def first_highest(scores: Ints) -> Ints:
-    best, index = scores[0].copy(), np.zeros(scores.shape[1], np.int32)
-    for label in range(1, len(scores)):
-        for row in across(len(best)):
-            index[row] = where(scores[label, row] > best[row], np.int32(label), index[row])
-            best[row] = np.maximum(best[row], scores[label, row])
-    return index
+        return needed if X.shape[1] == len(needed) else self.channels

@@ -10,6 +10,7 @@ from nearsense.arrays import Floats, Ints
 from nearsense.data.limits import MAX_MATRIX_ENTRIES
 from nearsense.hardware.sensing import Generated, generate
 from nearsense.model.dense import exact_product, product_bounds
+from nearsense.model.memory import Footprint
 from nearsense.model.record import Bounds, Float64s, Int16s, Record, Stage, require, stored_bits
 
 
@@ -65,17 +66,30 @@ class Projection(Stage):
         """None on the microcontroller: the sensor does this."""
         return 0
 
+    @staticmethod
+    def footprint(measurements: int, inputs: int, entry_bits: int) -> Footprint:
+        """Return the memory of such a matrix and its sums. Generated entries have 0 bits."""
+        rows = _stored_rows(measurements, is_generated=not entry_bits)
+        return Footprint(rows * inputs * entry_bits // 8, 4 * rows)
+
+    @cached_property
+    def _footprint(self) -> Footprint:
+        entry_bits = 0 if self.stored is None else stored_bits(self.stored)
+        return self.footprint(len(self.matrix), self.matrix.shape[1], entry_bits)
+
     @property
     def ram_bytes(self) -> int:
-        return 4 * self.stored_rows
+        return self._footprint.ram_bytes
 
     @property
     def data_bytes(self) -> int:
-        if self.stored is None:
-            return 0
-        return self.stored_rows * self.stored.shape[1] * stored_bits(self.stored) // 8
+        return self._footprint.data_bytes
 
     @property
     def stored_rows(self) -> int:
-        """The generated code takes a stored matrix's rows in fours."""
-        return len(self.offset) if self.stored is None else -(-len(self.offset) // 4) * 4
+        return _stored_rows(len(self.offset), is_generated=self.stored is None)
+
+
+def _stored_rows(measurements: int, is_generated: bool) -> int:
+    """The generated code takes a stored matrix's rows in fours."""
+    return measurements if is_generated else -(-measurements // 4) * 4

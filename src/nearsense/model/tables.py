@@ -8,6 +8,7 @@ from pydantic import Field
 
 from nearsense.arrays import Floats, Ints
 from nearsense.kernels import across, row_kernel
+from nearsense.model.memory import Footprint
 from nearsense.model.record import (
     INT32,
     Bounds,
@@ -124,7 +125,12 @@ class Bins(Stage):
 
     @property
     def data_bytes(self) -> int:
-        return len(self.low) * {"narrow": 6, "shifted": 4, "general": 16}[self.form]
+        return self.footprint(len(self.low), self.form).data_bytes
+
+    @staticmethod
+    def footprint(inputs: int, form: str = "general") -> Footprint:
+        """Return the memory of such bins, by default in their largest form."""
+        return Footprint(inputs * {"narrow": 6, "shifted": 4, "general": 16}[form])
 
 
 class TableSum(Stage):
@@ -157,8 +163,12 @@ class TableSum(Stage):
 
     @property
     def data_bytes(self) -> int:
-        inputs, bins, classes = self.tables.shape
-        return inputs * bins * -(-classes // 4) * 4 + self.bias.nbytes
+        return self.footprint(*self.tables.shape).data_bytes
+
+    @staticmethod
+    def footprint(inputs: int, bins: int, classes: int) -> Footprint:
+        """Return the memory of such tables, whose rows are whole words, and of their biases."""
+        return Footprint(inputs * bins * -(-classes // 4) * 4 + 4 * classes)
 
     @property
     def operations(self) -> int:
@@ -169,11 +179,13 @@ class TableSum(Stage):
 def _bins(values: Ints, low: Ints, high: Ints, drop: Ints, multiplier: Ints, shift: int) -> Ints:
     bins = np.empty_like(values)
     for index in range(len(low)):
-        least, most, factor = np.int32(low[index]), np.int32(high[index]), multiplier[index]
+        bottom = np.int32(low[index])
+        top = np.int32(high[index])
+        factor = multiplier[index]
         dropped = np.uint32(drop[index])
         for row in across(values.shape[1]):
-            held = np.minimum(np.maximum(values[index, row], least), most)
-            above = np.uint32(np.uint32(held) - np.uint32(least)) >> dropped
+            held = np.minimum(np.maximum(values[index, row], bottom), top)
+            above = np.uint32(np.uint32(held) - np.uint32(bottom)) >> dropped
             bins[index, row] = np.uint32(above * factor) >> np.uint32(shift)
     return bins
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,21 +13,24 @@ from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.datasets.downloads import UnavailableError
 from nearsense.errors import InputError, check_choice
-from nearsense.evaluation.splits import FOLDS, TRAINING_ONLY
+from nearsense.evaluation.folds import TRAINING_ONLY, Folds
+from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
 from nearsense.hardware.ladder import OFF, Ladders
+from nearsense.jobs import resumable_run, run_jobs
+from nearsense.learners.naive_bayes import NaiveBayes
 from nearsense.loading.loader import load
 from nearsense.papers.noise_figure import draw_figure
 from nearsense.papers.results import Reproduction, ResultTable
-from nearsense.search.bayes import NaiveStudy
-from nearsense.search.request import checked_jobs, checked_seed
-from nearsense.search.workers import long_jobs, run
+from nearsense.search.fold_counts import FoldCounts
+from nearsense.search.options import checked_jobs, checked_seed
 
 log = logging.getLogger("nearsense")
 
 HARDWARE = "esann2018"
 TABLE_POWERS = (1.0, 0.1, 0.01)
 CURVE_POWERS = tuple(10.0 ** (-step / 10) for step in range(36))
+N_FOLDS = 5
 PAMAP_ROWS = 10_000
 
 
@@ -62,11 +64,14 @@ def reproduce_noise(
     scheduler: str | None = None,
 ) -> Reproduction:
     """Run the noise-tuning paper's protocol, and the honest one, on those `sets` within reach."""
-    seed, workers = checked_seed(seed), checked_jobs(jobs)
+    seed = checked_seed(seed)
+    n_jobs = checked_jobs(jobs)
     names = [name.strip().lower() for name in sets]
     for name in names:
         check_choice("set in the paper called", name, list(TABLE_1))
-    rows, notes, measured = [], list(NOTES), {}
+    rows = []
+    notes = list(NOTES)
+    measured = {}
     for name in names:
         paper = TABLE_1[name]
         rows.append([name, "paper", *paper.cells])
@@ -76,18 +81,13 @@ def reproduce_noise(
             rows.append(["", "ours", *["not measured"] * len(TABLE_POWERS)])
             notes.append(f"{name} was not measured. {error}")
             continue
-        log.info("%s: the paper's protocol, %d × %d folds", name, trials, FOLDS)
-        with run(scheduler, partial(tuple, (dataset, trials, seed))):
-            result = papers_protocol(dataset, paper.selected, trials, seed, workers)
+        log.info("%s: the paper's protocol, %d × %d folds", name, trials, N_FOLDS)
+        with resumable_run((dataset, trials, seed), n_jobs, scheduler):
+            result = papers_protocol(dataset, paper.selected, trials, seed)
         log.info("%s: the honest protocol", name)
         result |= _honest_protocol(dataset, paper.selected, seed, jobs, scheduler)
         measured[name] = result
-        at = [CURVE_POWERS.index(power) for power in TABLE_POWERS]
-        ours = [f"{100 * result['mean'][i]:.1f} ± {100 * result['spread'][i]:.1f}" for i in at]
-        honest = [
-            "{:.1f} ({:.0f}–{:.0f})".format(*(100 * np.array(cell))) for cell in result["honest"]
-        ]
-        rows += [["", "ours, paper's protocol", *ours], ["", "ours, honest protocol", *honest]]
+        rows += _our_rows(result)
         notes.append(f"{name}, honest protocol: {result['honest_split']}")
     if not measured:
         raise InputError(notes[-1])
@@ -99,46 +99,58 @@ def reproduce_noise(
     )
 
 
-def papers_protocol(
-    dataset: Dataset, selected: int, trials: int, seed: int, jobs: int
-) -> dict[str, Any]:
+def papers_protocol(dataset: Dataset, n_selected: int, trials: int, seed: int) -> dict[str, Any]:
     """Select channels on all rows, then search on each fold and report that fold's own best."""
-    splitter = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=trials, random_state=seed)
+    splitter = RepeatedStratifiedKFold(n_splits=N_FOLDS, n_repeats=trials, random_state=seed)
     held_out = [rows for _, rows in splitter.split(dataset.X, dataset.class_index)]
-    ladders = Ladders.read(HARDWARE, dataset.channels)
-    wrapper = NaiveStudy(dataset, holding_out(held_out[:FOLDS], len(dataset)), ladders, False, seed)
-    on = np.flatnonzero(wrapper.select(selected)[-1].level_indices != OFF)
+    selection = fold_counts(dataset, held_out[:N_FOLDS], seed).select(n_selected)
+    on = np.flatnonzero(selection[-1].level_indices != OFF)
     dataset = dataset.select([dataset.channels[index] for index in on])
-    ladders = Ladders.read(HARDWARE, dataset.channels)
-
-    def search_fold(index: int) -> tuple[Floats, list[Ints]]:
-        validation = holding_out([held_out[index]], len(dataset))
-        study = NaiveStudy(dataset, validation, ladders, False, seed * len(held_out) + index)
-        path = study.family(np.arange(len(on))).descend()
-        powers = np.array([ladders.power(step.level_indices) for step in path])
-        accuracies = np.array([step.right for step in path]) / len(validation.rows)
-        best = [np.argmax(np.where(powers <= power, accuracies, -1)) for power in CURVE_POWERS]
-        return accuracies[best], [path[step].level_indices for step in best]
-
-    folds = long_jobs(search_fold, range(len(held_out)), jobs)
+    jobs = [(rows, seed * len(held_out) + index) for index, rows in enumerate(held_out)]
+    folds = run_jobs(_search_fold, dataset, jobs)
     curves = np.array([curve for curve, _ in folds])
     return {
         "channels": list(dataset.channels),
         "powers": list(CURVE_POWERS),
         "mean": curves.mean(axis=0).tolist(),
         "spread": curves.std(axis=0).tolist(),
-        "first_fold_levels": [
-            ladders.listed_levels(level_indices) for level_indices in folds[0][1]
-        ],
+        "first_fold_levels": folds[0][1],
     }
 
 
-def holding_out(folds: Sequence[Ints], rows: int) -> Validation:
-    fold_of_row = np.full(rows, TRAINING_ONLY, np.int32)
-    for fold, members in enumerate(folds):
-        fold_of_row[members] = fold
-    scored = np.concatenate(folds)
-    return Validation(fold_of_row=fold_of_row, rows=scored, weights=np.ones(len(scored)))
+def fold_counts(dataset: Dataset, held_out: Sequence[Ints], seed: int) -> FoldCounts:
+    """Return the paper's score on these folds of rows, which may cut through subjects."""
+    fold_of_row = np.full(len(dataset), TRAINING_ONLY, np.int32)
+    for fold, rows in enumerate(held_out):
+        fold_of_row[rows] = fold
+    folds = Folds(fold_of_row, np.ones(len(dataset.classes), bool), by_groups=False)
+    data = TrainingData(dataset=dataset, folds=folds, seed=seed)
+    ladders = Ladders.read(HARDWARE, dataset.channels)
+    return FoldCounts(data, Validation(rows=dict(enumerate(held_out))), ladders, NaiveBayes())
+
+
+def _search_fold(
+    dataset: Dataset, job: tuple[Ints, int]
+) -> tuple[Floats, list[list[float | None]]]:
+    """Return the best accuracy within each power of the curve, and the levels that give it."""
+    rows, seed = job
+    counts = fold_counts(dataset, [rows], seed)
+    ladders = counts.ladders
+    path = counts.descend(counts.learner, np.arange(ladders.channel_count))
+    powers = np.array([ladders.power(step.level_indices) for step in path])
+    accuracies = np.array([step.accuracy for step in path])
+    best = [np.argmax(np.where(powers <= power, accuracies, -1)) for power in CURVE_POWERS]
+    return accuracies[best], [ladders.listed_levels(path[step].level_indices) for step in best]
+
+
+def _our_rows(result: dict[str, Any]) -> list[list[str]]:
+    places = [CURVE_POWERS.index(power) for power in TABLE_POWERS]
+    ours = [f"{100 * result['mean'][at]:.1f} ± {100 * result['spread'][at]:.1f}" for at in places]
+    honest = [
+        f"{100 * accuracy:.1f} ({100 * low:.0f}–{100 * high:.0f})"
+        for accuracy, low, high in result["honest"]
+    ]
+    return [["", "ours, paper's protocol", *ours], ["", "ours, honest protocol", *honest]]
 
 
 def _honest_protocol(

@@ -5,31 +5,31 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nearsense.results.descriptions import BASELINE_TITLES, POWER_UNITS, percent
-from nearsense.results.front import Front
-from nearsense.results.points import Deciding, Rated
+from nearsense.results.descriptions import BASELINE_TITLES, POWER_UNITS, accuracy_title, percent
+from nearsense.results.front import AnyFront
+from nearsense.results.points import RatedRecord, TestedRecord
 
 COLOURS = ("#1f5fbf", "#c2410c", "#15803d", "#7e22ce", "#a16207", "#0e7490", "#be185d")
 TICK_DIGITS = ((0.8, (1, 1.5, 2, 3, 5, 7)), (2, (1, 2, 5)), (3, (1, 3)), (math.inf, (1,)))
 DASHES = {"paper": "dash", "on_off": "dashdot"}
 
 
-def axes_of(front: Front) -> tuple[str, str]:
-    """The titles of its axes. Only fronts that share them can share a chart."""
+def axes_of(front: AnyFront) -> tuple[str, str]:
+    """Return the titles of its axes. Only fronts that share them can share a chart."""
     relative = "1 is full sensing" if front.recommended.measurements is None else "M / N"
-    metric = "Balanced test accuracy" if front.metric == "balanced" else "Test accuracy"
-    return f"Power ({POWER_UNITS.get(front.power_unit, relative)})", f"{metric} (%)"
+    return f"Power ({POWER_UNITS.get(front.power_unit, relative)})", f"{accuracy_title(front)} (%)"
 
 
-def chart(fronts: Mapping[str, Front], is_named: bool = False) -> dict[str, Any]:
-    """For fronts by name, with the same axes. A point's `customdata` is its run and its id."""
+def chart(fronts: Mapping[str, AnyFront], is_named: bool = False) -> dict[str, Any]:
+    """Return the figure of fronts with the same axes. `customdata` is a point's run and id."""
     traces: list[dict[str, Any]] = []
     first = next(iter(fronts.values()))
     for index, (name, front) in enumerate(fronts.items()):
-        colour, prefix = COLOURS[index % len(COLOURS)], f"{html.escape(name)}: " * is_named
+        colour = COLOURS[index % len(COLOURS)]
+        prefix = f"{html.escape(name)}: " if is_named else ""
         for key, series in front.baselines.items() if len(fronts) == 1 else ():
-            title, dash = html.escape(BASELINE_TITLES.get(key, key)), DASHES.get(key, "dot")
-            line = {"color": "#8a8f98", "dash": dash, "width": 1.5}
+            title = html.escape(BASELINE_TITLES.get(key, key))
+            line = {"color": "#8a8f98", "dash": DASHES.get(key, "dot"), "width": 1.5}
             mode = "lines" if len(series) > 4 else "lines+markers"
             traces.append(_trace(title, series) | {"mode": mode, "line": line})
         sizes = [13 if point.id == front.recommended_id else 8 for point in front.points]
@@ -69,12 +69,12 @@ def _ticks(powers: Sequence[float]) -> dict[str, Any]:
     decades = math.log10(max(powers) / min(powers))
     if decades < 0.3:
         return {}
-    digits = next(digits for most, digits in TICK_DIGITS if decades < most)
+    digits = next(digits for max_decades, digits in TICK_DIGITS if decades < max_decades)
     values = [digit * 10.0**power for power in range(-12, 7) for digit in digits]
     return {"tickvals": values, "ticktext": [f"{v:g}".replace("e-0", "e-") for v in values]}
 
 
-def _trace(title: str, series: Sequence[Rated]) -> dict[str, Any]:
+def _trace(title: str, series: Sequence[RatedRecord]) -> dict[str, Any]:
     return {
         "type": "scatter",
         "name": title,
@@ -83,7 +83,9 @@ def _trace(title: str, series: Sequence[Rated]) -> dict[str, Any]:
     }
 
 
-def _choosable(title: str, run: str, series: Sequence[Deciding], colour: object) -> dict[str, Any]:
+def _choosable(
+    title: str, run: str, series: Sequence[TestedRecord], colour: object
+) -> dict[str, Any]:
     ends = [[abs(end - each.test_accuracy) for end in each.test_interval] for each in series]
     below, above = ([_percentage(pair[side]) for pair in ends] for side in (0, 1))
     return _trace(title, series) | {

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from nearsense.io.images import Shape
-from nearsense.results import descriptions as descriptions
-from nearsense.results.front import Front
-from nearsense.results.points import Point, Policy
+from nearsense.results import descriptions
+from nearsense.results.front import AnyFront
+from nearsense.results.points import PointRecord, PolicyRecord
 
 MAX_PATTERNS = 32
 
 
-def details(front: Front, point: Point | Policy) -> dict[str, Any]:
+def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any]:
     facts = [("Power", descriptions.power_of(front, point).removeprefix("power "))]
     shown: dict[str, Any] = {"levels": [], "sensors": [], "patterns": []}
-    if isinstance(point, Point):
+    if isinstance(point, PointRecord):
         facts += [
             ("Battery", descriptions.battery_of(front, point)),
             ("Model", f"{point.classifier}, {point.operations:,} operations"),
@@ -37,13 +37,13 @@ def details(front: Front, point: Point | Policy) -> dict[str, Any]:
         ends = (front.point(point.low), front.point(point.high))
         shown["sensors"] = [sensor for end in ends for sensor in end.sensors or ()]
         facts += [
-            ("Battery", descriptions.duration(point.battery_days) if point.battery_days else ""),
+            ("Battery", descriptions.battery_life_of(point)),
             ("Flash", f"{sum(end.flash_bytes for end in ends):,} bytes"),
             ("RAM", f"{max(end.ram_bytes for end in ends):,} bytes, and the stack"),
         ]
     facts += [
         ("Validation", f"{descriptions.percent(point.validation_accuracy)} %"),
-        ("Events", descriptions.events_of(point)),
+        ("Events", descriptions.events_of(point.events)),
     ]
     return shown | {
         "point": point,
@@ -53,15 +53,15 @@ def details(front: Front, point: Point | Policy) -> dict[str, Any]:
     }
 
 
-def _levels(front: Front, point: Point) -> list[tuple[float | None, list[str]]]:
-    """The channels at each level, quietest first, and then those that are off."""
+def _levels(front: AnyFront, point: PointRecord) -> list[tuple[float | None, list[str]]]:
+    """Return the channels at each level, quietest first, and then those that are off."""
     by_level: dict[float | None, list[str]] = {}
     for name, level in zip(front.channels, point.levels or (), strict=False):
         by_level.setdefault(level, []).append(name)
     return sorted(by_level.items(), key=lambda item: item[0] or np.inf)
 
 
-def _confusion(front: Front, point: Point | Policy) -> dict[str, Any] | None:
+def _confusion(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any] | None:
     if not point.confusion:
         return None
     true, _, rows = np.array(point.confusion).T
@@ -73,15 +73,17 @@ def _confusion(front: Front, point: Point | Policy) -> dict[str, Any] | None:
     return {"names": names, "cells": cells}
 
 
-def _patterns(front: Front, point: Point) -> list[str]:
-    """The matrix's first rows as PNG files in base64: blue adds a pixel, and orange takes it."""
+def _patterns(front: AnyFront, point: PointRecord) -> list[str]:
+    """Return the matrix's first rows as PNG files in base64: blue is positive."""
     shape = Shape.named_by(front.channels)
     if point.measurements is None or shape is None or shape.channels != front.channels:
         return []
     from PIL import Image
 
-    assert point.model.projection is not None
-    rows = point.model.projection.matrix[:MAX_PATTERNS].astype(float)
+    projection = point.model.projection
+    if projection is None:
+        return []
+    rows = projection.matrix[:MAX_PATTERNS].astype(float)
     rows = rows.reshape(len(rows), shape.height, shape.width, -1).mean(axis=3, keepdims=True)
     rows /= np.abs(rows).max() or 1
     colours = 255 - np.abs(rows) * (255 - np.where(rows > 0, (31, 95, 191), (234, 120, 40)))

@@ -1,25 +1,18 @@
-"""`report`: one HTML file that works offline."""
+"""The report: one HTML file that works offline."""
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nearsense.data.names import numbered
-from nearsense.errors import InputError
-from nearsense.folders import output_folder, write_whole
 from nearsense.report.chart import axes_of, chart
 from nearsense.report.details import details
-from nearsense.results import descriptions as descriptions
-from nearsense.results.front import Front
-from nearsense.results.run_folder import REPORT, index_of
-
-MARK = b'<meta name="generator" content="nearsense">'
-Run = str | os.PathLike[str]
+from nearsense.results import descriptions
+from nearsense.results.front import AnyFront
 
 
 @cache
@@ -36,54 +29,25 @@ def _templates() -> Environment:
     return environment
 
 
-def page(fronts: Mapping[str, Front]) -> bytes:
-    """For fronts by the name of their folder."""
-    charts = [
-        chart(
-            {name: front for name, front in fronts.items() if axes_of(front) == axes},
-            len(fronts) > 1,
-        )
-        for axes in dict.fromkeys(
-            axes_of(each) for each in fronts.values() if each.split.method != "untested"
-        )
-    ]
+def page(fronts: Mapping[str, AnyFront]) -> bytes:
+    """Return the report on some fronts, which are given by the name of their folder."""
+    by_axes: dict[tuple[str, str], dict[str, AnyFront]] = {}
+    for name, front in fronts.items():
+        if front.split.method != "untested":
+            by_axes.setdefault(axes_of(front), {})[name] = front
+    charts = [chart(alike, is_named=len(fronts) > 1) for alike in by_axes.values()]
     script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     context = {"fronts": fronts, "charts": charts, "plotly": Path(str(script)).read_text("utf-8")}
     return _templates().get_template("report.html.j2").render(context).encode(errors="replace")
 
 
-def summary_html(front: Front) -> str:
+def summary_html(front: AnyFront) -> str:
     return _templates().get_template("front.html.j2").render(front=front, run=None)
 
 
-def write_report(runs: Run | Sequence[Run], output: Run | None = None) -> Path:
-    """Write the report of one run folder, or compare several: by default in `comparison.html`."""
-    given = [runs] if isinstance(runs, str | os.PathLike) else runs
-    folders = [
-        Path(run).parent if index_of(Path(run)).name == Path(run).name else Path(run)
-        for run in given
-    ]
-    fronts = dict(zip(numbered(map(name_of, folders)), map(Front.load, folders), strict=True))
-    if not fronts:
-        raise InputError("There is no run to report on. Give at least one folder.")
-    own = Path(folders[0]).expanduser() / REPORT
-    path = Path(output or (own if len(fronts) == 1 else "comparison.html")).expanduser()
-    if not is_replaceable(path):
-        raise InputError(f"{path}: exists and is not a report of ours. Give a new file.")
-    output_folder(path.parent).mkdir(parents=True, exist_ok=True)
-    write_whole(path, page(fronts))
-    return path
-
-
-def name_of(folder: Run) -> str:
-    """Without the folders above it that a full path has, as reports get passed on."""
+def name_of(folder: str | os.PathLike[str]) -> str:
+    """Return a run's name without the folders that a full path has, as reports get passed on."""
     path = Path(folder).expanduser()
     name = path.resolve().name if path.is_absolute() or not path.name else str(path)
-    return "./" * name.startswith("-") + name.encode(errors="replace").decode()
-
-
-def is_replaceable(path: Path) -> bool:
-    if not path.is_file():
-        return not path.exists()
-    with path.open("rb") as file:
-        return MARK in file.read(400)
+    name = name.encode(errors="replace").decode()
+    return f"./{name}" if name.startswith("-") else name

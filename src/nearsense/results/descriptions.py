@@ -2,15 +2,13 @@
 
 import math
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from nearsense.codegen.facts import Facts
 from nearsense.errors import rounded_up
-from nearsense.search.choice import recommend
-
-if TYPE_CHECKING:
-    from nearsense.results.front import Front
-    from nearsense.results.points import Deciding, Point, Policy
+from nearsense.evaluation.choice import recommend
+from nearsense.evaluation.events import Events
+from nearsense.results.front import AnyFront
+from nearsense.results.points import PointRecord, PolicyRecord, TestedRecord
 
 BASELINE_TITLES = {
     "paper": "paper",
@@ -19,6 +17,11 @@ BASELINE_TITLES = {
     "full_rate": "full rate",
 }
 POWER_UNITS = {"uW": "µW", "uA": "µA"}
+# Each unit of time, with its seconds and the least number of it that is shown.
+TIME_UNITS = (("years", 31_557_600, 2), ("days", 86_400, 2), ("h", 3600, 2), ("min", 60, 2))
+SECONDS_PER_DAY = 86_400
+# A smaller ratio of powers is not worth a sentence.
+MIN_NAMED_SAVING = 1.1
 
 
 def percent(share: float) -> str:
@@ -29,108 +32,162 @@ def interval(ends: tuple[float, float]) -> str:
     return "-" if math.isnan(ends[0]) else f"{percent(ends[0])}–{percent(ends[1])}"
 
 
-def accuracy_of(front: Front, point: Deciding) -> str:
+def duration(seconds: float) -> str:
+    for unit, unit_s, min_count in TIME_UNITS:
+        if seconds >= min_count * unit_s:
+            return f"{seconds / unit_s:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def accuracy_title(front: AnyFront) -> str:
+    """Return what the test figures are, as the title of a column or an axis."""
+    if front.split.same_recording:
+        metric = "Balanced accuracy" if front.metric == "balanced" else "Accuracy"
+        return f"{metric} on the same recordings"
+    return "Balanced test accuracy" if front.metric == "balanced" else "Test accuracy"
+
+
+def accuracy_of(front: AnyFront, point: TestedRecord) -> str:
     if math.isnan(point.test_accuracy):
         return "untested"
-    how = "cross-validated" if front.split.method == "cross-validation" else "on test rows"
-    kind = " balanced accuracy" * (front.metric == "balanced")
-    return f"{percent(point.test_accuracy)} %{kind} {how} ({interval(point.test_interval)})"
+    how = "cross-validated" if front.split.method == "cross-validation" else "on test data"
+    if front.split.same_recording:
+        how = "on the same recordings"
+    unit = "% balanced accuracy" if front.metric == "balanced" else "%"
+    return f"{percent(point.test_accuracy)} {unit} {how} ({interval(point.test_interval)})"
 
 
-def power_of(front: Front, point: Deciding) -> str:
+def power_of(front: AnyFront, point: TestedRecord) -> str:
     if front.power_unit != "relative":
         return f"{rounded_up(point.power)} {POWER_UNITS[front.power_unit]}"
     saving = f" ({1 / point.power:,.0f}× less)" if point.power <= 0.5 else ""
     return f"power {rounded_up(point.power)}{saving}"
 
 
-def setting_of(front: Front, point: Point) -> str:
+def setting_of(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
+    estimated = " (estimated)" if point.estimated else ""
+    if isinstance(point, PolicyRecord):
+        share = f"{point.high_share:.0%} of decisions"
+        return f"{point.low} stepping up to {point.high} for {share}{estimated}"
     if point.mode:
-        return point.mode + " (estimated)" * bool(point.estimated)
+        return point.mode + estimated
     if point.measurements is None:
         return f"{point.inputs} of {len(front.channels)} channels on"
     bits = f" of {point.bits} bits" if point.bits else ""
     return f"{point.measurements} measurements{bits} from {len(front.channels)} channels"
 
 
-def source_of(front: Front) -> str:
-    """Without the user's folders, as headers and reports get passed on."""
+def source_of(front: AnyFront) -> str:
+    """Return the data's name without the user's folders, as headers and reports get passed on."""
     return PurePath(front.source).name
 
 
-def saving_of(front: Front, point: Point) -> str:
-    """Against the usual way to run a part, or else the dearest point. Relative power says it."""
-    if front.power_unit == "relative":
+def saving_of(front: AnyFront, point: PointRecord) -> str:
+    """Compare with the usual way to run a part, or else with the point of highest power."""
+    if front.power_unit == "relative":  # the figure itself is the comparison
         return ""
-    usual = front.baselines.get("full_rate")
-    rival = recommend(usual) if usual else front.points[-1]
-    who = f"At the full rate, {rival.mode}" if usual else "The dearest point"
-    times = rival.power / point.power
-    saving = f" {who} takes {times:,.{int(times < 10)}f} times the power, for "
-    saving += f"{percent(rival.test_accuracy)} %."
-    return (battery_of(front, point) + saving * (times >= 1.1)).strip()
+    full_rate = front.baselines.get("full_rate")
+    rival = recommend(full_rate) if full_rate else front.points[-1]
+    ratio = rival.power / point.power
+    if ratio < MIN_NAMED_SAVING:
+        return battery_of(front, point)
+    name = f"At the full rate, {rival.mode}" if full_rate else "The last point"
+    times = f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}"
+    saving = f"{name} takes {times} times the power, for {percent(rival.test_accuracy)} %."
+    return f"{battery_of(front, point)} {saving}".strip()
 
 
-def duration(days: float) -> str:
-    return f"{days / 365.25:.1f} years" if days >= 700 else f"{days:.3g} days"
+def battery_life_of(point: PointRecord | PolicyRecord) -> str:
+    return duration(point.battery_days * SECONDS_PER_DAY) if point.battery_days else ""
 
 
-def battery_of(front: Front, point: Point) -> str:
-    """Empty, unless the point is of a real part."""
+def battery_of(front: AnyFront, point: PointRecord) -> str:
+    """Return the currents and the battery life of a real part, and otherwise nothing."""
     if point.battery_days is None:
         return ""
     return (
         f"{point.sensor_ua:.3g} µA for sensing and {point.mcu_ua:.3g} µA for the "
-        f"{front.options['mcu']}: {duration(point.battery_days)} on "
-        f"{front.options['battery']['capacity_mah']:g} mAh."
+        f"{front.options['mcu']}: {battery_life_of(point)} on "
+        f"{float(front.options['battery']['capacity_mah']):g} mAh."
     )
 
 
-def events_of(point: Deciding) -> str:
-    """Empty, unless the run has windows."""
-    events, parts = point.events, []
-    if events and events.false_alarms_per_hour is not None:
-        parts.append(f"{events.false_alarms_per_hour:.3g} false alarms an hour")
-    if events and events.delay_s is not None:
+def false_alarm_rate(events: Events) -> str:
+    """Return false alarms an hour. Where there was none, that is only known to be under a bound."""
+    if events.false_alarms_interval and not events.false_alarms_per_hour:
+        return f"<{_three_digits(events.false_alarms_interval[1])}"
+    return _three_digits(events.false_alarms_per_hour or 0)
+
+
+def events_of(events: Events | None) -> str:
+    """Return the figures over time, which only runs with windows have."""
+    if events is None:
+        return ""
+    parts = []
+    if events.false_alarms_per_hour is not None:
+        parts.append(_false_alarms(events))
+    if events.delay_s is not None:
         parts.append(f"{events.delay_s:.2g} s to a right decision")
-    if events and events.missed_share:
+    if events.missed_share:
         parts.append(f"{percent(events.missed_share)} % of events missed")
-    return ", ".join(parts) + "." * bool(parts)
+    return f"{', '.join(parts)}." if parts else ""
 
 
-def policy_facts(front: Front, policy: Policy) -> Facts:
-    low, high = (facts_of(front, front.point(end)) for end in (policy.low, policy.high))
-    return Facts(lines=[("Policy", summary(front, policy))], parts=(low, high))
+def summary(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
+    accuracy = accuracy_of(front, point)
+    return f"{point.id}, {accuracy} at {power_of(front, point)}, with {setting_of(front, point)}."
 
 
-def summary(front: Front, point: Point | Policy) -> str:
-    accuracy, power = accuracy_of(front, point), power_of(front, point)
-    return f"{point.id}, {accuracy} at {power}, with {point.setting}."
+def policy_facts(front: AnyFront, policy: PolicyRecord) -> Facts:
+    """Return what the headers of an exported policy say."""
+    lines = [("Policy", summary(front, policy)), ("Events", events_of(policy.events))]
+    ends = [point_facts(front, front.point(end)) for end in (policy.low, policy.high)]
+    return Facts(lines=_with_caveats(lines, policy), parts=ends)
 
 
-def facts_of(front: Front, point: Point) -> Facts:
-    hardware = front.options.get("hardware")
-    relative = ", where 1 is full sensing" * (front.power_unit == "relative")
+def point_facts(front: AnyFront, point: PointRecord) -> Facts:
+    """Return what the header of an exported point says."""
+    power = power_of(front, point).removeprefix("power ")
+    if front.power_unit == "relative":
+        power += ", where 1 is full sensing"
+    sensing = setting_of(front, point)
+    if hardware := front.options.get("hardware"):
+        sensing += f"; hardware {PurePath(hardware).name}"
+    cost = (
+        f"about {point.flash_bytes:,} bytes of flash, and {point.instructions:,} instructions a "
+        "decision on a Cortex-M0+"
+    )
     lines = [
         ("Point", f"{point.id} of a run on {source_of(front)}: {point.classifier}"),
         ("Accuracy", f"{accuracy_of(front, point)}; split by {front.split.by}"),
-        ("Power", power_of(front, point).removeprefix("power ") + relative),
+        ("Power", power),
         ("Battery", battery_of(front, point)),
-        ("Events", events_of(point)),
-        (
-            "Sensing",
-            setting_of(front, point)
-            + (f"; hardware {PurePath(hardware).name}" if hardware else ""),
-        ),
-        (
-            "Cost",
-            f"about {point.flash_bytes:,} bytes of flash, and {point.instructions:,} instructions "
-            "a decision on a Cortex-M0+",
-        ),
+        ("Events", events_of(point.events)),
+        ("Sensing", sensing),
+        ("Cost", cost),
     ]
     return Facts(
-        lines=[line for line in lines if line[1]],
+        lines=_with_caveats(lines, point),
         sensors=[sensor.model_dump() for sensor in point.sensors or ()],
         units=dict(zip(front.channels, front.units, strict=True)),
         levels=dict(zip(front.channels, point.levels or (), strict=False)),
     )
+
+
+def _with_caveats(lines: list[tuple[str, str]], point: TestedRecord) -> list[tuple[str, str]]:
+    caveats = [("Caveat", caveat) for caveat in point.caveats]
+    return [(title, text) for title, text in (*lines, *caveats) if text]
+
+
+def _false_alarms(events: Events) -> str:
+    if events.false_alarms_interval is None or events.background_s is None:
+        return f"{false_alarm_rate(events)} false alarms an hour"
+    low, high = map(_three_digits, events.false_alarms_interval)
+    background = duration(events.background_s)
+    if not events.false_alarms_per_hour:
+        return f"Up to {high} false alarms an hour (none in {background})"
+    return f"{false_alarm_rate(events)} false alarms an hour ({low}–{high}, in {background})"
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

@@ -1,30 +1,41 @@
 """The run folder on disk.
 
-IntegerModel files are named by their content, so a new run's never replace an earlier run's. Renaming
+Model files are named by their content, so a new run's never replace an earlier run's. Renaming
 `front.json` into place is then the one step that switches runs, and files that the user keeps in
 the folder are never touched.
 """
 
 import hashlib
+import logging
 import re
-import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from uuid import uuid4
 
 from nearsense.errors import InputError
-from nearsense.folders import is_marked, not_ours, output_folder, write_whole
+from nearsense.folders import is_marked, not_ours, output_folder, staged, write_whole
 from nearsense.model.stored import damaged
+
+log = logging.getLogger("nearsense")
 
 INDEX = "front.json"
 REPORT = "report.html"
-MODEL_FILE = r"^models/[0-9a-f]{16}\.json$"
+MODELS = "models"
+LOCK = ".nearsense.lock"
+MODEL_FILE = rf"^{MODELS}/[0-9a-f]{{16}}\.json$"
+PARTIAL_FILE = rf"^{MODELS}/[0-9a-f]{{32}}\.partial$"
+REPORT_MARK = b'<meta name="generator" content="nearsense">'
+REPORT_MARK_WITHIN_BYTES = 400
+LOCK_TIMEOUT_S = 120
 
 
 def model_file(content: bytes) -> str:
-    return f"models/{hashlib.sha256(content).hexdigest()[:16]}.json"
+    """Return the path, within a run folder, of the model file with this content."""
+    return f"{MODELS}/{hashlib.sha256(content).hexdigest()[:16]}.json"
 
 
 def index_of(folder: Path) -> Path:
+    """Return the `front.json` of a run, which may be named by its folder or by that file."""
     folder = folder.expanduser()
     path = folder if folder.name == INDEX else folder / INDEX
     if not path.is_file():
@@ -35,51 +46,106 @@ def index_of(folder: Path) -> Path:
     return path.absolute()
 
 
-def read_model(path: Path) -> tuple[Path, bytes]:
-    if not path.is_file():
-        raise damaged(path, "the file is missing")
-    return path, path.read_bytes()
+def read[Run](folder: Path, parse: Callable[[Path, bytes], Run]) -> Run:
+    """Return `parse` of the index, which is read again if another run replaced it meanwhile."""
+    path = index_of(folder)
+    while True:
+        content = path.read_bytes()
+        try:
+            return parse(path, content)
+        except InputError:
+            if path.read_bytes() == content:
+                raise
 
 
-def checked[Opened](opened: Opened, path: Path, content: bytes) -> Opened:
-    """Damage that leaves valid JSON still shows in the name. A newer format is reported first."""
-    if path.name != Path(model_file(content.replace(b"\r\n", b"\n").rstrip())).name:
+def read_model(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise damaged(path, "the file is missing") from None
+
+
+def check_content(path: Path, content: bytes) -> None:
+    """Refuse a model file that no longer matches its name, though it may be valid JSON."""
+    if not _is_named_by_content(path, content):
         raise damaged(path, "its content has changed")
-    return opened
 
 
 def check_writable(folder: Path) -> None:
-    """Refuse any place but a new folder, an empty one, or an earlier run."""
+    """Refuse any place but a new folder, an empty one, or an earlier run, which may be damaged."""
     folder = output_folder(folder)
-    if folder.exists() and not is_marked(folder / INDEX, "nearsense"):
-        files = (path for path in folder.rglob("*") if path != folder / "models")
-        if not all(_is_ours(folder, path) for path in files):
-            raise not_ours(folder, "a nearsense run")
-
-
-def write(folder: Path, index: bytes, contents: list[bytes]) -> None:
-    check_writable(folder)
-    folder, models = output_folder(folder), {model_file(content): content for content in contents}
-    if folder.exists():
-        _write_into(folder, index, models)
+    if is_marked(folder / INDEX, "nearsense"):
         return
-    staging = folder.with_name(f".{folder.name}.{uuid4().hex}.partial")
+    # Only we name a file by its content, and a damaged index says nothing.
+    for path in _files_like(folder, MODEL_FILE):
+        with suppress(FileNotFoundError):
+            if _is_named_by_content(path, path.read_bytes()):
+                return
+    leftovers = {folder / MODELS, folder / LOCK, *_files_like(folder, PARTIAL_FILE)}
+    if any(path not in leftovers for path in folder.rglob("*")):
+        raise not_ours(folder, "a nearsense run")
+
+
+def is_our_report(path: Path) -> bool:
+    """Whether a report may be written here: there is nothing, or one of ours."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return REPORT_MARK in file.read(REPORT_MARK_WITHIN_BYTES)
+
+
+def write(folder: Path, index: bytes, models: Sequence[bytes], report: bytes) -> None:
+    """Replace any run in the folder, whole or not at all. Writers take turns."""
+    from filelock import SoftFileLock, Timeout
+
+    folder = output_folder(folder)
+    is_new = not folder.exists()
     try:
-        _write_into(staging, index, models)
-        staging.rename(folder)
+        with SoftFileLock(folder / LOCK, timeout=LOCK_TIMEOUT_S):
+            check_writable(folder)
+            _replace_run(folder, index, {model_file(each): each for each in models}, report)
+    except Timeout:
+        raise InputError(
+            f"{folder}: another run is being saved there. If none is, delete {LOCK} in it."
+        ) from None
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):  # they are empty only if the first run in them failed
+            (folder / MODELS).rmdir()
+            if is_new:
+                folder.rmdir()
 
 
-def _write_into(folder: Path, index: bytes, models: dict[str, bytes]) -> None:
-    (folder / "models").mkdir(parents=True, exist_ok=True)
-    for name, content in (*models.items(), (INDEX, index)):
-        write_whole(folder / name, content, scratch=folder / "models")
-    for path in (folder / "models").iterdir():
-        if _is_ours(folder, path) and f"models/{path.name}" not in models:
+def _replace_run(folder: Path, index: bytes, models: dict[str, bytes], report: bytes) -> None:
+    scratch = folder / MODELS
+    scratch.mkdir(exist_ok=True)
+    kept = set(_files_like(folder, MODEL_FILE))
+    try:
+        for name, content in models.items():
+            write_whole(folder / name, content)
+        # All that can fill the disk is done before the first change to the earlier run.
+        with staged(index, scratch) as new_index, staged(report, scratch) as new_report:
+            takes_report = is_our_report(folder / REPORT)
+            if takes_report:
+                (folder / REPORT).unlink(missing_ok=True)
+            kept |= {folder / name for name in models}
+            new_index.replace(folder / INDEX)
+            kept = {folder / name for name in models}
+            if takes_report:
+                new_report.replace(folder / REPORT)
+            else:
+                log.warning(
+                    "Kept your own %s. `nearsense report -o FILE` writes ours.", folder / REPORT
+                )
+    finally:
+        for path in {*_files_like(folder, MODEL_FILE), *_files_like(folder, PARTIAL_FILE)} - kept:
             path.unlink()
 
 
-def _is_ours(folder: Path, path: Path) -> bool:
-    name = path.relative_to(folder).as_posix()
-    return bool(re.match(rf"{MODEL_FILE}|models/[0-9a-f]{{32}}\.partial$", name))
+def _files_like(folder: Path, pattern: str) -> list[Path]:
+    paths = folder.glob(f"{MODELS}/*")
+    return [path for path in paths if re.match(pattern, f"{MODELS}/{path.name}")]
+
+
+def _is_named_by_content(path: Path, content: bytes) -> bool:
+    """Version control and editors may change line endings, and add one at the end."""
+    return path.name == Path(model_file(content.replace(b"\r\n", b"\n").rstrip())).name

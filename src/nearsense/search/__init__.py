@@ -1,1 +1,1 @@
-"""Splits, searches, the front and the run folder."""
+"""What proposes candidates. Splitting, fitting and scoring them is left to the pipeline."""

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearsense.arrays import Ints
+from nearsense.arrays import Floats, Ints
 from nearsense.hardware.ladder import OFF, Ladders
+from nearsense.learners.selection import select_forward
 from nearsense.search.moves import Moves
 
 # Weka's wrapper, which the paper used, also gives up after five steps without a gain.
@@ -15,42 +16,52 @@ MAX_SELECTED = 64
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
-    """A setting on a search's path, with the weight of the searched rows that it got right."""
+    """A setting on a search's path, with its accuracy on the searched rows."""
 
     level_indices: Ints
-    right: float
+    accuracy: float
 
 
-def select_forward(moves: Moves, candidates: Ints, channels: int, count: int | None) -> list[Step]:
-    """Switch on, at the quietest level_index, whichever channel helps most.
+def select_channels(
+    moves: Moves, candidates: Ints, ladders: Ladders, count: int | None
+) -> list[Step]:
+    """Switch on, at the quietest level, whichever channel helps most.
 
     The path ends at `count` channels or, without one, where it was most accurate.
     """
-    level_indices, proposed = np.full(channels, OFF), np.full(channels, OFF)
-    proposed[candidates] = 0
-    path: list[Step] = []
-    best = 0
-    while len(path) < min(len(candidates), count or min(best + 1 + PATIENCE, MAX_SELECTED)):
-        right, gains = moves.sweep(level_indices, proposed)
-        channel = np.argmax(np.where(level_indices != proposed, gains, -np.inf))
-        level_indices[channel] = 0
-        path.append(Step(level_indices.copy(), right + gains[channel]))
-        if path[-1].right > path[best].right:
-            best = len(path) - 1
-    return path if count else path[: best + 1]
+    proposed = ladders.uniform(0, candidates)
+
+    def quietest(channels: list[int]) -> Ints:
+        return ladders.uniform(0, np.array(channels, np.int64))
+
+    def score_additions(chosen: list[int], remaining: list[int]) -> Floats:
+        right, gains = moves.sweep(quietest(chosen), proposed)
+        return right + gains[remaining]
+
+    chosen, scores = select_forward(
+        score_additions,
+        candidates.tolist(),
+        count or MAX_SELECTED,
+        patience=None if count else PATIENCE,
+    )
+    return [
+        Step(quietest(chosen[:length]), right / moves.total_weight)
+        for length, right in enumerate(scores, 1)
+    ]
 
 
 def descend(moves: Moves, ladders: Ladders, start: Ints) -> list[Step]:
-    """Make one channel a level_index noisier at a time: the one that loses least for the power it saves.
+    """Make one channel a level noisier at a time: the one that loses least for the power it saves.
 
     With very many channels on, a sweep takes several of the best moves, which keeps the time in
     proportion to the channels and not to their square.
     """
-    level_indices, path = start, []
+    level_indices = start
+    path = []
     while len(on := np.flatnonzero(level_indices != OFF)):
         proposed = ladders.noisier(level_indices)
         right, gains = moves.sweep(level_indices, proposed)
-        path.append(Step(level_indices, right))
+        path.append(Step(level_indices, right / moves.total_weight))
         saved = np.maximum(ladders.savings(level_indices, proposed)[on], 1e-300)
         # Many moves lose nothing; of those, the largest saving goes first.
         ranked = np.lexsort((-saved, -gains[on] / saved))
@@ -60,5 +71,5 @@ def descend(moves: Moves, ladders: Ladders, start: Ints) -> list[Step]:
     return path
 
 
-def _moves_per_sweep(on: int, exact_up_to: int) -> int:
-    return 1 if on <= exact_up_to else 2 * on // exact_up_to
+def _moves_per_sweep(n_on: int, exact_up_to: int) -> int:
+    return 1 if n_on <= exact_up_to else 2 * n_on // exact_up_to

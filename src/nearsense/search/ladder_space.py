@@ -1,65 +1,71 @@
-"""The settings of a noise ladder for windows: which channels are on, and at which level."""
+"""The configurations of a noise ladder for windows: which channels are on, and at which level."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints
-from nearsense.data.dataset import Windowing
-from nearsense.hardware.front_end import NoisyAdc
-from nearsense.hardware.ladder import OFF, Ladders
-from nearsense.model.framing import Framing
+from nearsense.arrays import Floats
+from nearsense.data.dataset import Dataset
+from nearsense.data.framing import Framing
+from nearsense.evaluation.candidate import WindowSensor
+from nearsense.hardware.adc import NoisyAdc
+from nearsense.hardware.binding import vectors_among
+from nearsense.hardware.ladder import ChannelLevels, LadderConfig, Ladders
+from nearsense.hardware.sampling import Sampling
+from nearsense.learners.features import FeatureSet
 from nearsense.model.scale import InputScale, channel_ranges
-from nearsense.search.sensed import Score, Sensed, growing_sets, vectors_among
+from nearsense.search.space import Explored, QuickScore, growing_sets
 
+# With more channels than this, the three axes of a vector are on or off together.
 MAX_SINGLE_CHANNELS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class LadderSpace:
     ladders: Ladders
-    windowing: Windowing
-    smoothing: int
     prices_computing = False
 
-    def explore(self, windows: Floats, score: Score) -> list[Sensed]:
-        ladders, windowing = self.ladders, self.windowing
-        samples = windows.reshape(-1, len(windowing.channels))
-        low, high = channel_ranges(samples)
-        scale, vectors = InputScale.fit(samples, low, high), vectors_among(windowing.channels)
-        steps = scale.step.copy()
-        for vector in vectors:  # a magnitude needs one step for all three
-            steps[[*vector]] = steps[[*vector]].max()
-        missing = np.rint(scale.missing * scale.step / steps)
-        scale = InputScale(offset=scale.offset, step=steps, missing=missing)
-        varying = np.flatnonzero(high > low).tolist()
-        units = [[*vector] for vector in vectors] * (len(varying) > MAX_SINGLE_CHANNELS)
-        units += [[each] for each in varying if not any(each in unit for unit in units)]
+    def explore(self, dataset: Dataset, score: QuickScore) -> Explored:
+        windowing = dataset.windowing
+        assert windowing is not None
+        low, high = channel_ranges(dataset.X)
+        scale = _input_scale(dataset, low, high)
+        bundles = _switched_together(dataset, np.flatnonzero(high > low).tolist())
 
-        def sensed(chosen: list[int], level_index: int) -> Sensed:
-            level_indices = ladders.uniform(
-                level_index, np.concatenate([units[unit] for unit in chosen])
-            )
-            return self._sensed(level_indices, low, high, scale)
-
-        count = int(ladders.level_counts.max())
-        sets = growing_sets(len(units), lambda chosen: score(sensed(chosen, count // 2)))
-        return [sensed(chosen, level_index) for chosen in sets for level_index in range(count)]
-
-    def _sensed(self, level_indices: Ints, low: Floats, high: Floats, scale: InputScale) -> Sensed:
-        ladders, windowing, on = self.ladders, self.windowing, np.flatnonzero(level_indices != OFF)
-        levels, power = ladders.levels_of(level_indices)[on], ladders.power(level_indices)
-        return Sensed(
-            windowing=windowing,
-            framing=Framing.as_recorded(windowing, len(on), self.smoothing),
-            adc=NoisyAdc(
+        def sensor(chosen: list[int], level_index: int) -> WindowSensor:
+            channels = np.concatenate([bundles[bundle] for bundle in chosen])
+            setting = ChannelLevels(self.ladders, self.ladders.uniform(level_index, channels))
+            on = setting.on
+            adc = NoisyAdc(
                 channels=on,
                 low=low[on],
                 span=(high - low)[on],
-                levels=levels,
-                bits=ladders.adc_bits[on],
-            ),
-            scale=scale.take(on),
-            rough_power=power,
-            priced=lambda _: (power, {"levels": ladders.listed_levels(level_indices)}),
-        )
+                levels=setting.levels,
+                bits=self.ladders.adc_bits[on],
+            )
+            framing = Framing.as_recorded(windowing, len(on))
+            sampling = Sampling(channels=tuple(on.tolist()), framing=framing)
+            features = FeatureSet.of(dataset.channels, on, scale.take(on), framing.samples)
+            return WindowSensor(LadderConfig(sampling=sampling, adc=adc, setting=setting), features)
+
+        n_levels = self.ladders.n_levels
+        sets = growing_sets(len(bundles), lambda chosen: score(sensor(chosen, n_levels // 2)))
+        return Explored([sensor(chosen, index) for chosen in sets for index in range(n_levels)])
+
+
+def _input_scale(dataset: Dataset, low: Floats, high: Floats) -> InputScale:
+    """A magnitude needs one step for all three axes."""
+    scale = InputScale.fit(dataset.X, low, high)
+    steps = scale.step.copy()
+    for vector in vectors_among(dataset.channels):
+        steps[[*vector]] = steps[[*vector]].max()
+    return InputScale(
+        offset=scale.offset, step=steps, missing=np.rint(scale.missing * scale.step / steps)
+    )
+
+
+def _switched_together(dataset: Dataset, varying: list[int]) -> list[list[int]]:
+    vectors = vectors_among(dataset.channels) if len(varying) > MAX_SINGLE_CHANNELS else []
+    in_vectors = {channel for vector in vectors for channel in vector}
+    singles = [[channel] for channel in varying if channel not in in_vectors]
+    return [*map(list, vectors), *singles]

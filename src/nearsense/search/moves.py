@@ -14,18 +14,19 @@ NEVER = 2**15 - 1
 
 
 class Moves(Protocol):
-    """Holds a setting, and one proposed level_index for each channel."""
+    """Holds a setting, and one proposed level for each channel."""
 
     exact_up_to_channels: int
     """Beyond this many channels, a sweep is too slow to spend on one move."""
+    total_weight: float
 
     def sweep(self, level_indices: Ints, proposed: Ints) -> tuple[float, Floats]:
-        """The weight of rows that `level_indices` gets right, and how each proposal alone changes it."""
+        """Return the weight of the rows decided rightly, and how each proposal alone changes it."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NoisyRows:
-    """Validation rows as read on every level_index, `bins[level_index, channel, row]`, from one draw of noise."""
+    """Validation rows read at every level, with one draw of noise: `bins[level, channel, row]`."""
 
     bins: Ints
     class_index: Ints
@@ -51,9 +52,10 @@ class NaiveMoves:
     exact_up_to_channels = 64
 
     def __init__(self, rows: NoisyRows, tables: Ints, priors: Ints) -> None:
-        """`tables[level_index, channel, fold, bin, class]` is zero for off; `priors[fold, class]`."""
+        """`tables[level, channel, fold, bin, class]` is zero for off; `priors[fold, class]`."""
         self.rows = (rows.bins, tables, rows.fold, rows.class_index)
         self.weights = rows.weights
+        self.total_weight = float(rows.weights.sum())
         channels, count = rows.bins.shape[1:]
         self.level_indices, self.proposed = np.full(channels, OFF), np.full(channels, OFF)
         # A tie goes to the first class, so the classes before the true one start a step ahead.

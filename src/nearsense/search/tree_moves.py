@@ -8,7 +8,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints, Mask
 from nearsense.hardware.ladder import OFF
 from nearsense.learners.messages import Forest
-from nearsense.learners.tree import TreeBayes
+from nearsense.learners.tan import TreeNetwork
 from nearsense.search.moves import NoisyRows
 
 RIVALS = 4
@@ -24,10 +24,14 @@ class TreeMoves:
 
     exact_up_to_channels = 8
 
-    def __init__(self, rows: NoisyRows, likelihoods: Floats, trees: Sequence[TreeBayes]) -> None:
-        """`likelihoods[level_index, channel, bin, read bin]`, and one tree for each fold."""
-        self.rows, self.likelihoods = rows, likelihoods
-        self.trees = [replace(tree, chances=tree.chances.astype(np.float32)) for tree in trees]
+    def __init__(self, rows: NoisyRows, likelihoods: Floats, trees: Sequence[TreeNetwork]) -> None:
+        """`likelihoods[level, channel, bin, read bin]`, and one tree for each fold."""
+        self.rows = rows
+        self.likelihoods = likelihoods
+        self.total_weight = float(rows.weights.sum())
+        self.trees = [
+            replace(tree, probabilities=tree.probabilities.astype(np.float32)) for tree in trees
+        ]
         self.contenders: dict[int, Mask] = {}
         self.sweeps = 0
 
@@ -40,8 +44,8 @@ class TreeMoves:
         self.sweeps += 1
         right, gains = 0.0, np.zeros(len(level_indices))
         for fold, tree in enumerate(self.trees):
-            parents, sources, chances = tree.observed_part(on)
-            forest = Forest.of(parents, chances, likelihoods, np.float32)
+            parents, sources, probabilities = tree.observed_part(on)
+            forest = Forest.of(parents, probabilities, likelihoods, np.float32)
             members = np.flatnonzero(self.rows.fold == fold)
             read, truth = bins.take(members, axis=1), self.rows.class_index[members]
             log_priors = np.log(tree.priors)

@@ -6,9 +6,9 @@ import numpy as np
 
 from nearsense.arrays import Ints, Mask
 from nearsense.codegen.vectors import measurement_rows, scores_of
-from nearsense.model.framing import smoothed
+from nearsense.model.decisions import margins, smoothed, switched
 from nearsense.model.model import IntegerModel
-from nearsense.model.switch import Switch, margins, switched
+from nearsense.model.switch import Switch
 
 if TYPE_CHECKING:
     from nearsense.verification.emulator import Core

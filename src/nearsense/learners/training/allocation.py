@@ -32,10 +32,9 @@ class Allocator:
         self.ladders, self.fine = ladders, ladders.refined
         self.every = max(int(steps * SHARE_OF_STEPS / ROUNDS), 1)
         evenly = (
-            self.fine.uniform(level_index, channels)
-            for level_index in range(self.fine.level_counts.max())
+            self.fine.uniform(level_index, channels) for level_index in range(self.fine.n_levels)
         )
-        floor = ladders.power(ladders.uniform(int(ladders.level_counts.max()), channels))
+        floor = ladders.power(ladders.uniform(ladders.n_levels, channels))
         self.budgets = np.geomspace(max(budget, 2 * floor), budget, ROUNDS * 3 // 4)
         self.budgets[-1] = budget
         self.counts = np.geomspace(len(channels), min(max_channels, len(channels)), ROUNDS // 2)
@@ -80,7 +79,7 @@ def allocate(
     """A setting within `budget` that uses only `channels`, and at least one.
 
     To second order, noise adds `sensitivity × level²` to the loss, and a channel that is off loses
-    its whole variance. Each channel takes the level_index that is best at one price of power, and the
+    its whole variance. Each channel takes the level that is best at one price of power, and the
     price is the lowest that keeps within the budget.
     """
     levels, costs = ladders.levels[channels], ladders.costs[channels]

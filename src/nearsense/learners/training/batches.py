@@ -8,6 +8,7 @@ import numpy as np
 
 from nearsense.arrays import Floats, Ints
 from nearsense.kernels import float_kernel, kernel
+from nearsense.learners.training_set import TrainingSet
 
 BATCH_ROWS = 128
 CELLS_FOR_OFFSETS = 5_000_000
@@ -35,39 +36,36 @@ class Examples:
     class_index: Ints
     classes: int
     rows: Ints
+    n_examples: int
     fill: Floats
     balanced: bool
     offsets: Floats
     image_width: int = 0
 
     @classmethod
-    def of(
-        cls,
-        X: Floats,
-        class_index: Ints,
-        classes: int,
-        *,
-        fill: Floats,
-        balanced: bool,
-        rows: Ints | None = None,
-        group_index: Ints | None = None,
-        image_width: int = 0,
-    ) -> Self:
-        rows = np.arange(len(X)) if rows is None else rows
+    def of(cls, training: TrainingSet, fill: Floats) -> Self:
+        """Return the training set's examples, which all fits with this `fill` share."""
+        return training.cache.get(("examples", fill.tobytes()), lambda: cls._of(training, fill))
+
+    @classmethod
+    def _of(cls, training: TrainingSet, fill: Floats) -> Self:
+        X = training.whole.cache.get("by rows", lambda: np.ascontiguousarray(training.X))
+        rows = training.rows
         offsets: Floats = np.zeros((0, X.shape[1]), np.float32)
-        if group_index is not None:
+        if training.group_index is not None:
             some = rows[:: len(rows) * X.shape[1] // CELLS_FOR_OFFSETS + 1]
-            filled = np.where(np.isnan(part := X[some]), fill, part)
-            offsets = _group_offsets(filled, class_index[some], group_index[some])
+            part = X[some]
+            filled = np.where(np.isnan(part), fill, part)
+            offsets = _group_offsets(filled, training.class_index[some], training.group_index[some])
         return cls(
-            X=np.ascontiguousarray(X),
-            class_index=class_index,
-            classes=classes,
+            X=X,
+            class_index=training.class_index,
+            classes=training.n_classes,
             rows=rows,
+            n_examples=training.n_examples,
             fill=fill.astype(np.float64),
-            balanced=balanced,
+            balanced=training.balanced,
             offsets=offsets,
-            image_width=image_width,
         )
 
     def sample(self, count: int, channels: Ints | None = None) -> tuple[Floats, Ints]:
@@ -80,8 +78,8 @@ class Examples:
         """Each step's rows. Balanced classes are drawn equally often."""
         count, rows = steps * BATCH_ROWS, self.rows
         if self.balanced:
-            chances = 1 / np.bincount(self.class_index[rows])[self.class_index[rows]]
-            drawn = rng.choice(rows, count, p=chances / chances.sum())
+            weights = 1 / np.bincount(self.class_index[rows])[self.class_index[rows]]
+            drawn = rng.choice(rows, count, p=weights / weights.sum())
         else:
             drawn = rng.permuted(np.tile(rows, (-(-count // len(rows)), 1)), axis=1).ravel()
         return iter(drawn[:count].reshape(steps, BATCH_ROWS))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearsense.arrays import Floats, Ints
+from nearsense.hardware.adc import adc_code
 from nearsense.hardware.compressive import Impairments
 from nearsense.kernels import float_kernel
 from nearsense.learners.training.descent import Pool
@@ -16,7 +17,7 @@ class Patterns:
     """Projects, adds noise, quantises, and gives each measurement a variance of 1.
 
     Real shadow weights stand behind the entries. As `hardness` goes from 0 to 1 they are pulled to
-    −1, 0 and +1, and gradients pass straight through that rounding. Flips act as the noise that they
+    −1, 0 and +1, and gradients pass straight through that rounding. Flips act as the noise they
     add on average.
     """
 
@@ -127,12 +128,16 @@ def _sense(
 def _quantise(values: Floats, loading: float, codes: int) -> tuple[Floats, Floats]:
     """The middles of the ADC's steps, and the slope of a smooth stand-in for that staircase."""
     step = np.float32(2 * loading / codes)
-    top, half = np.float32(loading - step / 2), np.float32(0.5)
+    top = np.float32(loading - step / 2)
+    half = np.float32(0.5)
+    middle = np.float32(codes / 2)
+    top_code = np.float32(codes - 1)
     outputs, passed = np.empty_like(values), np.empty_like(values)
     for row in range(len(values)):
         for index in range(values.shape[1]):
             value = values[row, index]
-            outputs[row, index] = min(max((np.floor(value / step) + half) * step, -top), top)
+            code = adc_code(value / step + middle, np.float32(0), top_code)
+            outputs[row, index] = code * step - top
             passed[row, index] = min(max((top - abs(value)) / step + half, 0), 1)
     return outputs, passed
 
@@ -146,7 +151,7 @@ def _pass_back(
     gain: float,
     noise_share: float,
 ) -> Floats:
-    """Turn gradients along the outputs into those along `clean`. Give those along added variance."""
+    """Turn gradients along the outputs into those along `clean`. Return those along variance."""
     rows, count = clean.shape
     added, total, of_clean, of_noise = spreads[0], spreads[1], spreads[2], spreads[3]
     along_added, along_total = np.zeros(count, np.float32), np.zeros(count, np.float32)

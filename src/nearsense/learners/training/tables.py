@@ -3,7 +3,8 @@
 import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask
-from nearsense.kernels import float_kernel
+from nearsense.hardware.adc import adc_code
+from nearsense.kernels import float_kernel, kernel
 from nearsense.learners.training.batches import Examples
 from nearsense.learners.training.descent import Pool
 from nearsense.learners.training.weights import Weights
@@ -54,7 +55,7 @@ class NoisyTables:
         cells = self.bins + size * np.arange(len(channels))
         rows = np.bincount(cells.ravel(), minlength=bin_of_code.size).reshape(-1, size)
         shares, even = rows / len(sample), np.minimum((np.arange(size) + 0.5) / counts[:, None], 1)
-        knot_count = MORE_KNOTS if len(examples.rows) >= ROWS_FOR_MORE_KNOTS else FEW_KNOTS
+        knot_count = MORE_KNOTS if examples.n_examples >= ROWS_FOR_MORE_KNOTS else FEW_KNOTS
         places = (knot_count - 1.001) * (shares.cumsum(axis=1) - shares / 2 + even) / 2
         places = np.take_along_axis(places, bin_of_code, axis=1)
         self.places = places.astype(np.float32)
@@ -68,7 +69,7 @@ class NoisyTables:
 
     def noisy_bins(self, signals: Floats, rng: np.random.Generator) -> Ints:
         noise = rng.standard_normal(signals.shape, np.float32)
-        return _convert(signals, noise, self.ranges, self.levels)
+        return _noisy_codes(signals, noise, self.ranges, self.levels)
 
     def tables(self) -> Floats:
         """Of shape (channels, bins, outputs)."""
@@ -88,7 +89,9 @@ class NoisyTables:
         self.bins = np.ascontiguousarray(self.bins[:, is_kept])
 
     def read(self, signals: Floats, rng: np.random.Generator) -> Floats:
-        self.bins = _convert(signals, self.pool.draw(signals.shape, rng), self.ranges, self.levels)
+        self.bins = _noisy_codes(
+            signals, self.pool.draw(signals.shape, rng), self.ranges, self.levels
+        )
         self._tables = self.tables()
         return _look_up(self.bins, self._tables, self.is_summed)
 
@@ -101,17 +104,18 @@ class NoisyTables:
 
 
 @float_kernel
-def _convert(signals: Floats, noise: Floats, ranges: Floats, levels: Floats) -> Ints:
-    bins = np.empty(signals.shape, np.uint8)
-    low, per_span, counts = ranges[0], ranges[1], ranges[2]
+def _noisy_codes(signals: Floats, noise: Floats, ranges: Floats, levels: Floats) -> Ints:
+    codes = np.empty(signals.shape, np.uint8)
+    low = ranges[0]
+    steps_per_unit = ranges[1] * ranges[2]
+    noise_steps = levels * ranges[2]
+    top_codes = ranges[2] - np.float32(1)
     for row in range(len(signals)):
         for channel in range(len(low)):
-            clean = (signals[row, channel] - low[channel]) * per_span[channel]
-            read = (clean + levels[channel] * noise[row, channel]) * counts[channel]
-            bins[row, channel] = np.int32(
-                min(max(read, np.float32(0)), counts[channel] - np.float32(1))
-            )
-    return bins
+            steps = (signals[row, channel] - low[channel]) * steps_per_unit[channel]
+            added = noise[row, channel] * noise_steps[channel]
+            codes[row, channel] = np.int32(adc_code(steps, added, top_codes[channel]))
+    return codes
 
 
 @float_kernel
@@ -197,3 +201,17 @@ def _add_sensitivities(
                 )
             total += slope * slope
         totals[channel] += total * counts[channel] ** 2
+
+
+@kernel
+def summed_rows(tables: Floats, bias: Floats, bins: Ints) -> Floats:
+    """`bias + Σ tables[i, bins[i, row]]`, of shape (rows, classes)."""
+    sums = np.empty((bins.shape[1], len(bias)))
+    for row in range(len(sums)):
+        for label in range(len(bias)):
+            sums[row, label] = bias[label]
+        for index in range(len(bins)):
+            read = bins[index, row]
+            for label in range(len(bias)):
+                sums[row, label] += tables[index, read, label]
+    return sums

@@ -14,7 +14,7 @@ SQUARE_MOMENTUM = 0.99
 
 @dataclass(eq=False)
 class Weights:
-    """`state` stacks the values, their gradients, and the running mean and square of the gradients."""
+    """`state` stacks the values, their gradients, and Adam's two moments of those."""
 
     state: Floats
     steps: int = 0

@@ -1,0 +1,120 @@
+"""How a stream of samples is cut into windows: as the user asks, and as a device does it."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nearsense.data.limits import MAX_WINDOW_SAMPLES
+from nearsense.errors import InputError
+
+MAX_SMOOTHING = 1000
+# Two rates this close count as one.
+RATE_TOLERANCE = 0.02
+Positive = Annotated[float, Field(gt=0)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Windowing:
+    """The windows that the user asks for, on recordings at `rate_hz`.
+
+    `background` is the index of the class that means "none of these".
+    """
+
+    rate_hz: float
+    window_s: float
+    hop_s: float
+    smoothing: int = 1
+    background: int | None = None
+
+    @property
+    def samples(self) -> int:
+        """Recorded samples in a window."""
+        return max(round(self.window_s * self.rate_hz), 1)
+
+    def check(self) -> None:
+        """Refuse a window, hop or smoothing that no model can have."""
+        if self.smoothing not in range(1, MAX_SMOOTHING + 1):
+            raise InputError(
+                f"Cannot smooth over {self.smoothing} windows. Give 1 to {MAX_SMOOTHING}."
+            )
+        limits = (
+            ("window", self.window_s, 2, MAX_WINDOW_SAMPLES),
+            ("hop", self.hop_s, 1, math.inf),
+        )
+        for name, seconds, min_samples, max_samples in limits:
+            samples = seconds * self.rate_hz
+            if not min_samples - 0.5 <= samples < max_samples + 0.5:
+                raise InputError(
+                    f"A {name} of {seconds:g} s is {samples:,.0f} samples at {self.rate_hz:g} Hz. "
+                    f"Give seconds that make at least {min_samples}, and for a window at most "
+                    f"{MAX_WINDOW_SAMPLES:,}."
+                )
+
+
+class Framing(BaseModel):
+    """A device takes `samples` at `rate_hz` for each decision.
+
+    Attributes
+    ----------
+    window_s, hop_s, recorded_hz
+        What the user asked for, and the rate of the recordings that it was trained on.
+    is_filtered : tuple of bool
+        For each input, whether its sensor filters before it samples.
+    smoothing : int
+        How many windows in a row must agree before the decision changes.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    rate_hz: Positive
+    samples: Annotated[int, Field(ge=2, le=MAX_WINDOW_SAMPLES)]
+    window_s: Positive
+    hop_s: Positive
+    recorded_hz: Positive
+    is_filtered: tuple[bool, ...]
+    smoothing: Annotated[int, Field(ge=1, le=MAX_SMOOTHING)] = 1
+
+    @classmethod
+    def as_recorded(cls, windowing: Windowing, n_inputs: int) -> Self:
+        """Return the framing of a device that takes every recorded sample."""
+        return cls(
+            rate_hz=windowing.rate_hz,
+            samples=windowing.samples,
+            window_s=windowing.window_s,
+            hop_s=windowing.hop_s,
+            recorded_hz=windowing.rate_hz,
+            is_filtered=(False,) * n_inputs,
+            smoothing=windowing.smoothing,
+        )
+
+    @property
+    def hop(self) -> int:
+        """New samples for each decision."""
+        return min(max(round(self.hop_s * self.rate_hz), 1), self.samples)
+
+    @property
+    def sleep_s(self) -> float:
+        """How long no samples are needed after each decision."""
+        spare_s = self.hop_s - self.samples / self.rate_hz
+        return spare_s if spare_s * self.rate_hz >= 1 else 0.0
+
+    @property
+    def period_s(self) -> float:
+        """The time between decisions, which whole samples may keep from being `hop_s`."""
+        return self.hop / self.rate_hz + self.sleep_s
+
+    def step(self, recorded_hz: float) -> float:
+        """Return the device's sampling period, in samples of a recording at this rate."""
+        step = recorded_hz / self.rate_hz
+        if step * (1 + RATE_TOLERANCE) < 1:
+            raise InputError(
+                f"A recording at {recorded_hz:g} Hz is too slow for a point that samples at "
+                f"{self.rate_hz:g} Hz. Check `rate_hz`, or choose another point."
+            )
+        return 1.0 if step <= 1 + RATE_TOLERANCE else step
+
+    def cell_names(self, channels: tuple[str, ...]) -> tuple[str, ...]:
+        """Return a name for each value of a window: all channels of one sample, then the next."""
+        return tuple(f"{name}@{sample}" for sample in range(self.samples) for name in channels)

@@ -1,0 +1,220 @@
+"""Finding what would let a model see its test data: shared subjects, copies and telling gaps."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearsense.arrays import Floats, Ints
+from nearsense.data.dataset import Dataset
+from nearsense.data.names import folded
+from nearsense.errors import InputError, listed
+from nearsense.kernels import kernel
+
+log = logging.getLogger("nearsense")
+
+# The rows in a fingerprint, and the share of a group's fingerprints that make it overlap another.
+# Single rows find shuffled copies, but also meet by chance, so many more of them must.
+OVERLAP_SHARES = {16: 0.05, 1: 0.5}
+MIN_MATCHES = 20
+# Where more of a group's own fingerprints repeat, matches with another group say nothing.
+MAX_REPEATED_SHARE = 0.1
+COPY_SHARE = 0.9
+# By how much two classes' shares of missing readings may differ: to be refused, and to be named.
+REFUSED_MISSING_SHARE = 0.5
+NAMED_MISSING_SHARE = 0.1
+MIN_ROWS_FOR_MISSING_SHARE = 10
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Two groups with rows in common, and the share of each one's rows that those are."""
+
+    first: int
+    second: int
+    first_share: float
+    second_share: float
+
+
+def without_copies(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Drop groups that are copies of others, and join those that overlap or are spelt alike."""
+    if dataset.group_index is None or dataset.group_names is None:
+        return dataset, []
+    names = dataset.group_names
+    links = _spelt_alike(dataset)
+    copies: dict[int, int] = {}
+    for overlap in _overlaps(_row_hashes(dataset), dataset.group_index):
+        links.append((overlap.first, overlap.second))
+        if overlap.second_share >= COPY_SHARE and overlap.first not in copies:
+            copies[overlap.second] = overlap.first
+        elif overlap.first_share >= COPY_SHARE and overlap.second not in copies:
+            copies[overlap.first] = overlap.second
+    if not links:
+        return dataset, []
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), (len(names), len(names)))
+    component = connected_components(graph, directed=False)[1]
+    # The first group that is no copy gives its name to all that are joined with it.
+    kept = np.delete(np.arange(len(names), dtype=np.int32), list(copies))
+    leaders = kept[np.unique(component[kept], return_index=True)[1]][component]
+    joined = kept[leaders[kept] != kept]
+    notes = []
+    if copies:
+        notes.append(f"Left out as copies of others: {listed(names[sorted(copies)], 4)}.")
+    if len(joined):
+        notes.append(
+            f"Kept with another that is spelt alike or has the same rows: "
+            f"{listed(names[joined], 4)}."
+        )
+    for note in notes:
+        log.warning("%s: %s", dataset.source, note)
+    is_kept = np.isin(dataset.group_index, kept)
+    return replace(dataset, group_index=leaders[dataset.group_index]).rows(is_kept), notes
+
+
+def check_test_set(training: Dataset, test: Dataset) -> list[str]:
+    """Refuse a test set that shares subjects or rows with training, and return any caveat."""
+    training_groups = _groups_by_spelling(training)
+    shared = [name for key, name in _groups_by_spelling(test).items() if key in training_groups]
+    if shared and len(training_groups) > 1:
+        raise InputError(
+            f"{test.source}: {training.group_column} {listed(shared, 4)} is in the training data "
+            "too, which would flatter the result. Keep each in one file, or use `group='none'`."
+        )
+    test_parts = np.ones(len(test), np.int32) if test.group_index is None else test.group_index + 1
+    parts = np.append(np.zeros(len(training), np.int32), test_parts)
+    for overlap in _overlaps(np.append(_row_hashes(training), _row_hashes(test)), parts):
+        if overlap.first == 0:
+            names = test.group_names
+            place = (
+                "" if names is None else f", {test.group_column} {str(names[overlap.second - 1])!r}"
+            )
+            raise InputError(
+                f"{test.source}{place}: {overlap.second_share:.0%} of its rows are in the training "
+                "data too, which would flatter the result. Test on other recordings."
+            )
+    if shared:
+        return [f"Trained and tested on one {training.group_column}, so expect less on another."]
+    return []
+
+
+def check_missing_readings(dataset: Dataset) -> list[str]:
+    """Refuse a channel whose gaps give the class away, and return a caveat if they hint at it."""
+    class_rows = dataset.rows_per_class()
+    classes = np.flatnonzero(class_rows >= MIN_ROWS_FOR_MISSING_SHARE)
+    hinting = []
+    for channel in np.flatnonzero(np.isnan(dataset.X).any(axis=0)) if len(classes) else ():
+        is_missing = np.isnan(dataset.X[:, channel])
+        missing = np.bincount(dataset.class_index, is_missing, len(class_rows))
+        shares = missing[classes] / class_rows[classes]
+        # Small classes differ by chance.
+        luck = 3 * np.sqrt(is_missing.var() / class_rows[classes])
+        difference = np.max(shares - luck) - np.min(shares + luck)
+        is_empty_for_some = shares.max() == 1 and shares.min() <= REFUSED_MISSING_SHARE
+        name = dataset.channels[channel]
+        if difference >= REFUSED_MISSING_SHARE or is_empty_for_some:
+            emptiest, fullest = dataset.classes[classes[[shares.argmax(), shares.argmin()]]]
+            raise InputError(
+                f"{dataset.source}: channel {name!r} is empty in {shares.max():.0%} of the rows of "
+                f"{str(emptiest)!r} and {shares.min():.0%} of {str(fullest)!r}, which gives the "
+                "class away. Record it for every class, or leave it out with `ignore`."
+            )
+        if difference >= NAMED_MISSING_SHARE:
+            hinting.append(name)
+    if not hinting:
+        return []
+    return [
+        f"Readings of {listed(hinting, 4)} are missing more often in some classes. A model may use "
+        "that, so expect less from a device whose gaps differ."
+    ]
+
+
+def _spelling(name: object) -> tuple[str, ...]:
+    """Return the form in which `S01`, `s 1` and `s_01` are one."""
+    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", folded(str(name))))
+
+
+def _named_groups(dataset: Dataset) -> dict[int, str]:
+    """Return the groups that have rows. A file's name says nothing of what is in it."""
+    if dataset.group_names is None or dataset.group_index is None or dataset.group_column == "file":
+        return {}
+    present = np.flatnonzero(np.bincount(dataset.group_index)).tolist()
+    return {group: str(dataset.group_names[group]) for group in present}
+
+
+def _groups_by_spelling(dataset: Dataset) -> dict[tuple[str, ...], str]:
+    return {_spelling(name): name for name in _named_groups(dataset).values()}
+
+
+def _spelt_alike(dataset: Dataset) -> list[tuple[int, int]]:
+    firsts: dict[tuple[str, ...], int] = {}
+    pairs = [
+        (firsts.setdefault(_spelling(name), group), group)
+        for group, name in _named_groups(dataset).items()
+    ]
+    return [(first, group) for first, group in pairs if first != group]
+
+
+def _overlaps(row_hashes: Ints, group_index: Ints) -> Iterator[Overlap]:
+    order = np.argsort(group_index, kind="stable")
+    hashes = row_hashes[order]
+    groups = group_index[order].astype(np.int64)
+    # A reading that is held for some rows counts once.
+    is_new = np.append(True, (hashes[1:] != hashes[:-1]) | (groups[1:] != groups[:-1]))
+    hashes = hashes[is_new]
+    groups = groups[is_new]
+    for length, min_share in OVERLAP_SHARES.items():
+        count = max(len(hashes) - length + 1, 0)
+        fingerprints = np.zeros(count, np.uint64)
+        for offset in range(length):
+            fingerprints = fingerprints * HASH_MULTIPLIER + hashes[offset : offset + count]
+        is_in_one_group = groups[:count] == groups[length - 1 :]
+        yield from _matches(
+            fingerprints[is_in_one_group], groups[:count][is_in_one_group], min_share
+        )
+
+
+def _matches(fingerprints: Ints, groups: Ints, min_share: float) -> Iterator[Overlap]:
+    """For fingerprints that are listed group by group."""
+    if len(groups) < 2 or groups[0] == groups[-1]:
+        return
+    order = np.argsort(fingerprints, kind="stable")
+    groups = groups[order]
+    is_same = np.append(False, np.diff(fingerprints[order]) == 0)
+    is_repeat = is_same & (groups == np.roll(groups, 1))
+    sizes = np.bincount(groups)
+    distinct = sizes - np.bincount(groups[is_repeat], minlength=len(sizes))
+    is_distinctive = distinct >= (1 - MAX_REPEATED_SHARE) * sizes
+    first_group = groups[~is_same][np.cumsum(~is_same) - 1]
+    is_match = is_same & ~is_repeat & is_distinctive[groups] & is_distinctive[first_group]
+    pairs, counts = np.unique((first_group * len(sizes) + groups)[is_match], return_counts=True)
+    for pair, count in zip(
+        pairs[counts >= MIN_MATCHES], counts[counts >= MIN_MATCHES], strict=True
+    ):
+        first, second = divmod(int(pair), len(sizes))
+        shares = (count / distinct[first], count / distinct[second])
+        if max(shares) >= min_share:
+            yield Overlap(first, second, *shares)
+
+
+def _row_hashes(dataset: Dataset) -> Ints:
+    return _hash_rows(dataset.X, dataset.class_index)
+
+
+@kernel
+def _hash_rows(X: Floats, class_index: Ints) -> Ints:
+    """Readings are taken in single precision, which a copy may have been saved in."""
+    hashes = np.empty(len(X), np.uint64)
+    for row in range(len(X)):
+        value = np.uint64(class_index[row] + 1)
+        for channel in range(X.shape[1]):
+            reading = np.float32(X[row, channel]) + np.float32(0)  # no negative zero
+            value = (value ^ np.uint64(np.float32(reading).view(np.uint32))) * HASH_MULTIPLIER
+            value ^= value >> np.uint64(29)
+        hashes[row] = value
+    return hashes

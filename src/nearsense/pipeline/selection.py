@@ -1,0 +1,239 @@
+"""The procedure that makes a front of training data: propose, fit, validate and choose."""
+
+import logging
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearsense.data.dataset import Dataset
+from nearsense.errors import InputError
+from nearsense.evaluation.candidate import POINTS, Candidate, FittedCandidate
+from nearsense.evaluation.choice import at_budgets, best_within, pareto
+from nearsense.evaluation.cross_validation import Fits, Validated, fit_candidates, validate
+from nearsense.evaluation.training_data import TrainingData, too_short_error
+from nearsense.evaluation.validation import Validation
+from nearsense.jobs import inner_job, progress
+from nearsense.model.memory import Memory
+from nearsense.search.base import Proposals, Search, Targets
+from nearsense.search.options import SearchOptions
+from nearsense.search.policies import SwitchingPolicy, propose_policies
+from nearsense.threads import map_in_threads
+
+log = logging.getLogger("nearsense")
+
+# However few the validation rows, a smaller model is not worth more accuracy than this.
+MAX_ACCURACY_GIVEN_UP = 0.005
+# Estimates of a microcontroller's share of the power are no closer than this ratio.
+POWER_TOLERANCE = 1.15
+
+type Series = dict[str, list[Validated]]
+"""The points, and any baselines, by name."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A point or baseline that a fold of cross-validation stands in for.
+
+    The fold is told nothing that was learned from its test rows, but for this power.
+    """
+
+    series: str
+    power: float
+    key: Hashable
+    candidate: Candidate | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Procedure:
+    """Searches whose candidates compete. The last one's validation rows decide between them."""
+
+    searches: Sequence[Search]
+    options: SearchOptions
+    memory: Memory
+
+    def training_data(self, dataset: Dataset) -> TrainingData:
+        return TrainingData.of(dataset, self.options.metric == "balanced", self.options.seed)
+
+    def front(self, data: TrainingData) -> Series:
+        """Return the points of the front and of its baselines, cheapest first."""
+        found = self._validated(data, None)
+        if self._is_exhaustive:
+            points = sorted(found[POINTS], key=lambda each: each.power)
+            return {POINTS: self.options.asked_of(points) or points}
+        budgets = self.searches[0].budgets(None)
+        chosen = {name: at_budgets(options, budgets) for name, options in found.items() if options}
+        return chosen | {POINTS: self.options.asked_of(found[POINTS]) or chosen[POINTS]}
+
+    def targets(self, front: Series) -> list[Target]:
+        return [
+            Target(name, each.power, candidate.key, candidate if self._is_exhaustive else None)
+            for name, series in front.items()
+            for each in series
+            for candidate in [each.fitted.candidate]
+        ]
+
+    def counterparts(
+        self, data: TrainingData, targets: Sequence[Target], policy_powers: Sequence[float]
+    ) -> tuple[list[FittedCandidate | None], list[SwitchingPolicy | None]]:
+        """Return what the same procedure makes of other rows, for each target and policy."""
+        if self._is_exhaustive:
+            candidates = [target.candidate for target in targets if target.candidate]
+            fits = fit_candidates(candidates, data, None)
+            return [fits[each][None] if each in fits else None for each in candidates], []
+        powers: dict[str, list[float]] = {}
+        for target in targets:
+            powers.setdefault(target.series, []).append(target.power)
+        found = self._validated(data, powers)
+        picks = [_counterpart(found.get(target.series, []), target) for target in targets]
+        points = pareto([point for point in found[POINTS] if point in picks])
+        policies = propose_policies(points, data) if policy_powers else []
+        cheapest = next(iter(policies), None)
+        return (
+            [pick.fitted if pick else None for pick in picks],
+            [best_within(policies, power) or cheapest for power in policy_powers],
+        )
+
+    @property
+    def _is_exhaustive(self) -> bool:
+        return self.searches[0].is_exhaustive
+
+    def _validated(self, data: TrainingData, targets: Targets) -> Series:
+        """Return every candidate that fits the hardware, with its validation figure."""
+        *rivals, last = self.searches
+        validation = self._validation(last, data)
+        found: Series = {POINTS: []}
+        for rival in rivals:
+            assert rival.baseline is not None
+            own = self._run(rival, data, self._validation(rival, data), targets)
+            searched = own.pop(POINTS)
+            found |= own | {rival.baseline: searched}
+            found[POINTS] += self._searched_anew(rival, searched, data, validation, targets)
+        for name, series in self._run(last, data, validation, targets).items():
+            found[name] = found.get(name, []) + series
+        if targets is None and (more := last.refine(found[POINTS])):
+            found[POINTS] += _fit_and_validate({POINTS: more}, data, validation)[POINTS]
+        found = self._usable(found)
+        if rivals:
+            budgets = [power for search in self.searches for power in search.budgets(targets)]
+            found[POINTS] = _smallest_at_each_budget(found[POINTS], budgets)
+        return found
+
+    def _validation(self, search: Search, data: TrainingData) -> Validation:
+        dataset = data.dataset
+        validation = Validation.of(
+            dataset, data.folds, self.options.metric, search.max_validation_rows
+        )
+        if not validation.rows:
+            raise too_short_error(dataset)
+        if search.scores_all_folds:
+            return validation
+        return validation.first_steady_folds(dataset, data.folds.by_groups)
+
+    def _run(
+        self, search: Search, data: TrainingData, validation: Validation, targets: Targets
+    ) -> Series:
+        proposals = search.propose(data, validation, targets)
+        found = _fit_and_validate(proposals, data, validation)
+        n_too_large = len(proposals[POINTS]) - len(found[POINTS])
+        if search.is_exhaustive and n_too_large and found[POINTS]:
+            log.warning("Left out %d points that need more `max_flash` or `max_ram`.", n_too_large)
+        return found
+
+    def _searched_anew(
+        self,
+        search: Search,
+        points: Sequence[Validated],
+        data: TrainingData,
+        validation: Validation,
+        targets: Targets,
+    ) -> list[Validated]:
+        """Validate a search's best points by running it again without each fold."""
+        if not points:
+            return []
+        best = at_budgets(points, search.budgets(targets))
+        alone = replace(self, searches=[search])
+        powers = {POINTS: [point.power for point in best]}
+
+        def search_without(fold: int) -> list[Validated]:
+            with inner_job():
+                try:
+                    others = self.training_data(data.dataset.rows(data.folds.fold_of_row != fold))
+                    return alone._validated(others, powers)[POINTS]
+                except InputError:  # too few rows are left to validate on
+                    return []
+
+        progress(f"Searching again without each of {len(validation.rows)} validation folds")
+        by_fold = map_in_threads(search_without, validation.rows)
+
+        def fits_of(point: Validated) -> Fits:
+            fits = dict(point.fits)
+            for fold, others in zip(validation.rows, by_fold, strict=True):
+                if twin := best_within(others, point.power):
+                    fits[fold] = twin.fitted
+                fits.setdefault(fold, point.fitted)
+            return fits
+
+        return validate(list(map(fits_of, best)), data, validation)
+
+    def _usable(self, found: Series) -> Series:
+        """Leave out models that the microcontroller is too slow for, and refuse an empty front."""
+        if not found[POINTS]:
+            raise self.memory.too_small("Even the smallest model")
+        usable = {
+            name: [each for each in series if each.power < math.inf]
+            for name, series in found.items()
+        }
+        if not usable[POINTS]:
+            raise InputError(
+                "The microcontroller is too slow for any model at this pace. Lengthen `hop_s`, or "
+                "raise clock_mhz in its file."
+            )
+        return usable
+
+
+def _fit_and_validate(proposals: Proposals, data: TrainingData, validation: Validation) -> Series:
+    candidates = list(dict.fromkeys(each for series in proposals.values() for each in series))
+    fits = fit_candidates(candidates, data, validation)
+    validated = dict(zip(fits, validate(list(fits.values()), data, validation), strict=True))
+    return {
+        name: [validated[each] for each in series if each in validated]
+        for name, series in proposals.items()
+    }
+
+
+def _counterpart(options: Sequence[Validated], target: Target) -> Validated | None:
+    """Return the best within the same power. The same candidate counts, even at a little more."""
+
+    def is_twin(option: Validated) -> bool:
+        return target.key is not None and option.fitted.candidate.key == target.key
+
+    allowed = [each for each in options if each.power <= target.power or is_twin(each)]
+    if allowed:
+        return best_within(allowed, math.inf)
+    nearly = pareto([each for each in options if each.power <= POWER_TOLERANCE * target.power])
+    return next(iter(nearly), None)
+
+
+def _smallest_at_each_budget(
+    options: Sequence[Validated], budgets: Sequence[float]
+) -> list[Validated]:
+    by_classifier: dict[str, list[Validated]] = {}
+    for option in options:
+        by_classifier.setdefault(option.fitted.classifier, []).append(option)
+    winners = []
+    for budget in (min(option.power for option in options), *budgets):
+        rivals = list(filter(None, (best_within(some, budget) for some in by_classifier.values())))
+        if best := best_within(rivals, budget):
+            as_good = [rival for rival in rivals if _is_as_good(rival, best)]
+            winners.append(min(as_good, key=lambda rival: rival.fitted.model.data_bytes))
+    return list(dict.fromkeys(winners))
+
+
+def _is_as_good(rival: Validated, best: Validated) -> bool:
+    """Whether it is behind by at most one paired standard error."""
+    shares = best.weights / best.weights.sum()
+    behind = best.validation_accuracy - rival.validation_accuracy
+    error = np.sqrt(np.sum((shares * (best.hits - rival.hits - behind)) ** 2))
+    return bool(behind <= min(error, MAX_ACCURACY_GIVEN_UP))
