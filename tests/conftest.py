@@ -6,8 +6,8 @@ from helpers import sensor_table
 from hypothesis import settings
 
 import nearsense
-from nearsense import cli
-from nearsense.search import protocol, resuming
+from nearsense import cli, jobs
+from nearsense.pipeline import testing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -17,14 +17,14 @@ settings.load_profile("seeded")
 def unfinished(monkeypatch, tmp_path_factory):
     """Where runs keep their finished jobs, in place of the user's cache."""
     cache = tmp_path_factory.mktemp("cache")
-    monkeypatch.setattr(resuming, "user_cache_path", lambda name: cache)
+    monkeypatch.setattr(jobs, "user_cache_path", lambda name: cache)
     return cache / "unfinished"
 
 
 @pytest.fixture(autouse=True)
 def folds_on_threads(monkeypatch):
     """A slow computer would otherwise send folds to processes, which a test's patches miss."""
-    monkeypatch.setattr(protocol, "MIN_PROCESS_S", float("inf"))
+    monkeypatch.setattr(testing, "MIN_PROCESS_S", float("inf"))
 
 
 @pytest.fixture(scope="session")

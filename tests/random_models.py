@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from nearsense.data.dataset import Windowing
-from nearsense.learners.windowed import catalogue
+from nearsense.data.framing import Framing, Windowing
+from nearsense.learners.features import catalogue
 from nearsense.model.dense import Dense
-from nearsense.model.framing import Framing
 from nearsense.model.lookup import Lookup
 from nearsense.model.model import IntegerModel
 from nearsense.model.projection import Generator, Projection
@@ -47,11 +46,11 @@ def windowed(rng, inputs, classes):
     stage = offered.take(rng.permutation(len(offered.features))[: rng.choice([1, 4, 40])])
     reach = np.array([1000 if f.kind in ("mean", "min", "max") else 200 for f in stage.features])
     bins = Bins.spanning(-reach, reach, np.full(len(reach), 5))
-    cut = Windowing(
-        rate_hz=1, window_s=samples, hop_s=samples / rng.choice([1, 2]), channels=(), units=()
-    )
+    hop_s = samples / rng.choice([1, 2])
     head = (tables, looked_up)[rng.integers(2)](rng, len(reach), 32, classes)
-    return Framing.as_recorded(cut, inputs, int(rng.choice([1, 3]))), [stage, bins, *head]
+    smoothing = int(rng.choice([1, 3]))
+    windowing = Windowing(rate_hz=1, window_s=samples, hop_s=hop_s, smoothing=smoothing)
+    return Framing.as_recorded(windowing, inputs), [stage, bins, *head]
 
 
 def tables(rng, inputs, bins, classes):

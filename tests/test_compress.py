@@ -68,7 +68,9 @@ def test_a_saved_run_is_retargeted_without_its_rows(front, command, tmp_path):
     front.save(tmp_path / "run")
     matrix = np.random.default_rng(0).normal(size=(24, 64))
     np.savetxt("matrix.csv", matrix, delimiter=",")
-    assert "not tested" in command("retarget", "run", "-o", "new", "--sensing", "matrix.csv").stdout
+    assert (
+        "p0, untested" in command("retarget", "run", "-o", "new", "--sensing", "matrix.csv").stdout
+    )
     assert (
         json.loads((tmp_path / "new/front.json").read_text())["points"][0]["test_accuracy"] is None
     )

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearsense import CompressiveClassifier, InputError
 from nearsense.hardware.sensing import RANDOM
-from nearsense.learners.lda import shrunk_covariance
+from nearsense.learners.moments import shrunk_covariance
 from nearsense.learners.newton import fit_squared_hinge
 from nearsense.learners.signal_domain import MIN_SHRINKAGE
 

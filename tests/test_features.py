@@ -1,4 +1,4 @@
-"""Window features and sampling, against plain twins and what they stand for."""
+"""Window features, against plain twins and what they stand for."""
 
 import numpy as np
 import pandas as pd
@@ -7,13 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearsense.arrays import extremes
-from nearsense.data.dataset import Windowing
-from nearsense.data.windows import windows_at
-from nearsense.hardware.sampling import Resampler
-from nearsense.learners.windowed import catalogue
-from nearsense.model.framing import smoothed
-from nearsense.model.switch import switched
-from nearsense.search.sequences import Joined
+from nearsense.learners.features import catalogue
 
 
 def log(value):
@@ -75,46 +69,10 @@ def test_features_track_what_they_are_named_for():
     assert value["band3", 1, None] < value["band3", 0, None]
 
 
-def test_only_a_filtered_mode_keeps_a_fast_tone_from_aliasing():
-    times = np.arange(400) / 200
-    cut = Windowing(rate_hz=200, window_s=2, hop_s=2, channels=("a", "b"), units=(None, None))
-    resample = Resampler(
-        windowing=cut,
-        channels=np.arange(2),
-        is_filtered=np.array([False, True]),
-        rate_hz=12,
-        samples=24,
-    )
-    signals = np.column_stack([np.cos(2 * np.pi * hz * times) for hz in (0.5, 11.5)])
-    plain, filtered = resample(np.repeat(signals, 2, axis=0)).reshape(24, 2, 2).transpose(1, 0, 2)
-    for column in range(2):
-        expected = np.interp(np.arange(24) / 12, times, signals[:, column])
-        np.testing.assert_allclose(plain[:, column], expected, atol=1e-9)
-    assert filtered[1:].std(axis=0) / plain[1:].std(axis=0) == pytest.approx([1, 0.05], abs=0.03)
-
-
-def test_smoothing_switching_and_events_by_hand():
-    labels, truth = (
-        np.array([0, 1, 0, 0, 0, 1, 1, 1, 0, 0]),
-        np.array([0, 0, 0, 0, 1, 1, 1, 1, 0, 2]),
-    )
-    is_first = np.arange(10) == 0
-    assert smoothed(labels, is_first, 2).tolist() == [0, 0, 0, 0, 0, 0, 1, 1, 1, 0]
-    decided, is_high = switched(labels, truth, np.isin(np.arange(10), [1, 2, 4, 8]), is_first)
-    assert (decided.tolist(), np.flatnonzero(is_high).tolist()) == (
-        [0] * 5 + [1] * 4 + [2],
-        [2, 5, 9],
-    )
-    events = Joined(np.arange(10), is_first).events(labels[None], truth, 0, first_s=0.5, period_s=2)
-    assert dict(events) == {"false_alarms_per_hour": 360, "delay_s": 2.5, "missed_share": 0.5}
-
-
 @pytest.mark.parametrize("order", "CF")
-def test_windows_and_extremes_of_a_recording_with_holes_equal_those_of_pandas(order):
+def test_extremes_of_a_table_with_holes_equal_those_of_pandas(order):
     rng = np.random.default_rng(0)
     X = np.where(rng.random((3001, 3)) < [0, 0.5, 1], np.nan, rng.integers(-9999, 9999, (3001, 3)))
-    X[-1, 0], rows, starts = 10_000, rng.permutation(len(X)), np.arange(0, 2990, 37)
+    X[-1, 0] = 10_000
     X = np.asarray(X, order=order)
-    due = [pd.DataFrame(X[rows[s : s + 6]]).ffill().bfill().to_numpy().ravel() for s in starts]
-    np.testing.assert_array_equal(windows_at("", X, rows, starts, 6), due)
     np.testing.assert_array_equal(extremes(X), pd.DataFrame(X).agg(["min", "max"]))

@@ -3,7 +3,7 @@ import pytest
 from helpers import gaussian_bin_chances
 
 from nearsense import InputError
-from nearsense.hardware.front_end import NoisyAdc
+from nearsense.hardware.adc import NoisyAdc
 from nearsense.hardware.ladder import OFF, Ladders
 
 CHANNELS = ["mic", "cam_x[px]", "cam_y[px]"]

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearsense import InputError, NoisyBayesClassifier
-from nearsense.learners.tree import BACKOFF_ROWS
+from nearsense.learners.tan import BACKOFF_ROWS
 
 
 @parametrize_with_checks([NoisyBayesClassifier(), NoisyBayesClassifier(network="tan")])
@@ -83,7 +83,7 @@ def test_posteriors_equal_pyagrum_on_real_data(network):
     X, y = load_breast_cancer(return_X_y=True)
     levels = [[0.004, 0.03, 0.2, None][index % 4] for index in range(X.shape[1])]
     model = NoisyBayesClassifier(levels, network=network).fit(X, y)
-    bins = model.binning_.bins_of(X).T
+    bins = model.classifier_.binning.bins_of(X).T
     parents = [None if parent < 0 else int(parent) for parent in model.parents_]
 
     peer = gum.BayesNet()
@@ -109,7 +109,7 @@ def test_posteriors_equal_pyagrum_on_real_data(network):
 def test_without_noise_it_is_categorical_naive_bayes():
     X, y = blobs()
     model = NoisyBayesClassifier(0.0, smoothing_rows=32).fit(X, y)
-    bins = model.binning_.bins_of(X).T
+    bins = model.classifier_.binning.bins_of(X).T
     peer = CategoricalNB(alpha=1, min_categories=32).fit(bins, y)
     np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(bins), atol=1e-9)
 
@@ -117,7 +117,7 @@ def test_without_noise_it_is_categorical_naive_bayes():
 def test_the_learned_tree_has_the_most_conditional_information():
     X, y = blobs(channels=7)
     model = NoisyBayesClassifier(network="tan", adc_bits=3).fit(X, y)
-    bins = model.binning_.bins_of(X)
+    bins = model.classifier_.binning.bins_of(X)
     weight = np.zeros((7, 7))
     for i, j in itertools.permutations(range(7), 2):
         weight[i, j] = sum(mutual_info_score(bins[i, y == c], bins[j, y == c]) for c in range(3))
@@ -148,11 +148,11 @@ def test_likelihoods_match_the_simulated_front_end(span, adc_bits):
     """Whole-number channels round their readings, which moves the edges of the bins."""
     X = np.arange(3, span + 4.0)[:, None]
     model = NoisyBayesClassifier(0.1, adc_bits=adc_bits).fit(X, np.arange(len(X)) % 2)
-    binning, on, clean = model.binning_, np.array([0]), X[len(X) // 2]
+    binning, on, clean = model.classifier_.binning, np.array([0]), X[len(X) // 2]
     noise = np.random.default_rng(0).standard_normal((1, 200_000), np.float32)
-    readings = binning.front_end(on, np.array([0.1])).read(np.full(noise.shape, clean), noise)
+    readings = binning.adc(on, np.array([0.1])).read(np.full(noise.shape, clean), noise)
     seen = np.bincount(binning.bins_read(readings)[0], minlength=binning.bin_count) / noise.size
-    expected = model.likelihoods_[0, binning.bins_of(clean[None])[0, 0]]
+    expected = model.classifier_.head.likelihoods[0, binning.bins_of(clean[None])[0, 0]]
     np.testing.assert_allclose(seen, expected, atol=0.01)
 
 

@@ -14,10 +14,9 @@ from nearsense import InputError, NoisyBayesClassifier
 from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.kernels import uncompiled
 from nearsense.model.dense import Dense
-from nearsense.model.framing import cut_recording
+from nearsense.model.device import Conditions, Device, run_device, sampled_signals, unlabelled_data
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale, channel_ranges
-from nearsense.model.switch import verdicts
 from nearsense.model.tables import Bins, TableSum
 
 seeds = st.integers(0, 10**6)
@@ -196,14 +195,16 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
         model.inputs, np.arange(len(offset)), model.labels, scale, model.stages, framing
     )
     if framing:
-        readings = cut_recording(readings.clip(-1e30), None, framing.windowing(model.inputs, None))[
-            0
-        ]
+        readings = np.tile(readings.clip(-1e30), (2, 1))
+    device = Device.as_recorded(model, model.inputs)
+    conditions = Conditions(with_margins=True)
 
     def results():
-        sampled = model.sampler(model.inputs, None)(readings, 0, 99)
+        data = unlabelled_data(device, readings, None, None)
+        sampled = sampled_signals(device.sensor.sampling, data, conditions).read(slice(0, 99))
+        decisions = run_device(device, data, conditions)
         inputs = model.row_scale.apply(sampled)
-        return scores_of(model, rows), inputs, model.judged(readings, model.inputs, None, verdicts)
+        return scores_of(model, rows), inputs, decisions.labels, decisions.margins
 
     compiled = results()
     with uncompiled():

@@ -151,5 +151,5 @@ def test_faces_are_scaled_to_32_by_32(put):
 
 @pytest.mark.skipif(not (REAL / "pioneer").exists(), reason="needs Pioneer under $NEARSENSE_DATA")
 def test_pioneer_is_within_2_5_points_of_table_1():
-    means = papers_protocol(load("pioneer"), selected=17, trials=2, seed=0, jobs=1)["mean"]
+    means = papers_protocol(load("pioneer"), n_selected=17, trials=2, seed=0)["mean"]
     assert np.all(100 * np.array(means[:21:10]) > np.array([95.7, 93.8, 89.5]) - 2.5)

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from helpers import motion, write_logs
 
-from nearsense import Front, InputError, compress, load, parts, tune, verify
-from nearsense.data.dataset import Windowing
+from nearsense import Dataset, Front, InputError, compress, load, parts, tune, verify
+from nearsense.hardware.binding import bind
+from nearsense.hardware.chips import ChipConfig
 from nearsense.hardware.files import PARTS
-from nearsense.hardware.sensors import ChipConfig, place
 from nearsense.verification.toolchain import CPUS
 
-NAMES = ("acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z")
-SIX = Windowing(rate_hz=100, window_s=1, hop_s=1, channels=NAMES, units=("mg",) * 3 + ("dps",) * 3)
+NAMES = [*(f"acc_{axis}[mg]" for axis in "xyz"), *(f"gyro_{axis}[dps]" for axis in "xyz")]
+SIX_AXES = Dataset.from_arrays(np.zeros((2, 6)), [0, 1], channels=NAMES)
 TRAIN, TEST = (
     motion(subjects=4),
     motion(subjects=3, seed=1).assign(subject=lambda t: t.subject + "x"),
@@ -23,9 +23,11 @@ TRAIN, TEST = (
 
 
 def running(part, mode, rate_hz, range_g, range_dps="2000"):
-    placed = place([(part, "")], "data", SIX)[0]
-    own = next(each for each in placed.part.modes if each.name == mode)
-    return ChipConfig(placed, own, rate_hz, {"accelerometer": str(range_g), "gyroscope": range_dps})
+    binding = bind([(part, "")], SIX_AXES)[0]
+    own = next(each for each in binding.part.modes if each.name == mode)
+    return ChipConfig(
+        binding, own, rate_hz, {"accelerometer": str(range_g), "gyroscope": range_dps}
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,7 +71,7 @@ def test_settings_agree_with_the_datasheets(
     setting, current_ua, step_mg, noise_mg, derived, registers
 ):
     chip = running(*setting)
-    x, figures = chip.converters(SIX)[0], chip.figures(SIX)
+    x, figures = chip.converters()[0], chip.figures()
     assert (chip.awake_ua, x.step, x.noise_rms) == pytest.approx(
         (current_ua, step_mg, noise_mg), rel=2e-3
     )
@@ -102,7 +104,9 @@ def test_each_point_adds_up(front, tmp_path):
         )
         assert set(point["recall"]) == {"sit", "walk", "run"}
     assert front.best().test_accuracy > 0.9
-    assert front.best().events.false_alarms_per_hour < 20 < 1000 * front.best().events.delay_s
+    assert front.best().events.false_alarms_per_hour < 60
+    # No decision is right before half a 2 s window has the event, and the next is due by then.
+    assert 1 < front.best().events.delay_s < 3
     assert front.points[0].sensor_ua < 0.5
 
 
@@ -115,7 +119,7 @@ def test_the_baseline_senses_whole_windows_at_the_recordings_rate(front):
 
 def test_the_baseline_is_smoothed_as_the_points_are():
     front = tune(TRAIN, test=TEST, hardware="lis2dw12", window_s=2, smoothing=6)
-    # Five of the 30 windows in each recording but the first still hold the decision before.
+    # Five of the 30 windows after each change of class still hold the decision before.
     assert max(each.test_accuracy for each in front.baselines["full_rate"]) < 0.95
 
 

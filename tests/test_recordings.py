@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import hdf5storage
 import numpy as np
@@ -11,18 +12,36 @@ from helpers import motion, write_logs
 from scipy.io import savemat
 
 from nearsense import InputError, load
+from nearsense.api.preparation import WindowOptions
 from nearsense.data import limits
-from nearsense.data.windows import cut, windowing_for
-from nearsense.evaluation.splits import plan_splits
+from nearsense.data.framing import Framing
+from nearsense.data.windows import label_windows, place_windows, read_windows
+from nearsense.evaluation.training_data import TrainingData, check_classes_have_windows
 
 TABLE = motion(subjects=3, seconds=8)
 AXES = list(TABLE.columns[2:5])
 START = datetime(2024, 2, 29, 23, 59, 50)
 
 
-def windows(source, rate_hz=None, window_s=1.0, hop_s=None, **options):
+def windowed(source, rate_hz=None, window_s=1.0, hop_s=None, **options):
     dataset = load(source, **options)
-    return cut(dataset, windowing_for(dataset, rate_hz, window_s, hop_s))
+    asked = WindowOptions(
+        rate_hz=rate_hz, window_s=window_s, hop_s=hop_s, background=None, smoothing=1
+    )
+    dataset = dataset.windowed(asked.windowing(dataset))
+    check_classes_have_windows(dataset)
+    return dataset
+
+
+def windows(*arguments, **options):
+    """The windows of a device that takes every sample: one a row of `X`, sample by sample."""
+    dataset = windowed(*arguments, **options)
+    recordings, n_channels = dataset.recordings, len(dataset.channels)
+    framing = Framing.as_recorded(dataset.windowing, n_channels)
+    placed = place_windows(recordings, framing)
+    X = read_windows(recordings, placed, framing, np.arange(n_channels)).reshape(-1, len(placed)).T
+    y = dataset.classes[label_windows(recordings, placed, framing.window_s, None)]
+    return SimpleNamespace(X=X, y=y, dataset=dataset)
 
 
 CLEAN = windows(TABLE)
@@ -30,8 +49,8 @@ CLEAN = windows(TABLE)
 
 def assert_as_clean(found):
     np.testing.assert_allclose(found.X, CLEAN.X)
-    assert (found.y.tolist(), found.windowing.rate_hz) == (CLEAN.y.tolist(), 25)
-    np.testing.assert_array_equal(found.group_index, CLEAN.group_index)
+    assert (found.y.tolist(), found.dataset.windowing.rate_hz) == (CLEAN.y.tolist(), 25)
+    np.testing.assert_array_equal(found.dataset.group_index, CLEAN.dataset.group_index)
 
 
 def stamps(pattern, cut_to=None):
@@ -115,7 +134,10 @@ def test_a_path_gives_the_class_and_the_group(tmp_path, layout, group):
     write_logs(TABLE, tmp_path, layout)
     (tmp_path / "README.txt").write_text("Recorded on the wrist.")
     found = windows(tmp_path, 25)
-    assert (found.group_column, len(found.group_names)) == (group, 9 if group == "file" else 3)
+    assert (found.dataset.group_column, len(found.dataset.group_names)) == (
+        group,
+        9 if group == "file" else 3,
+    )
     assert sorted(zip(found.y, found.X.tolist(), strict=True)) == sorted(
         zip(CLEAN.y, CLEAN.X.tolist(), strict=True)
     )
@@ -135,7 +157,7 @@ def test_an_edge_impulse_export(tmp_path):
     (tmp_path / "info.labels").write_text(json.dumps({"version": 1, "files": listed}))
     found = windows(tmp_path)
     np.testing.assert_array_equal(found.X, CLEAN.X)
-    assert (found.y.tolist(), found.windowing.units) == (CLEAN.y.tolist(), ("m/s2",) * 3)
+    assert (found.y.tolist(), found.dataset.units) == (CLEAN.y.tolist(), ("m/s2",) * 3)
 
 
 def test_a_serial_log_with_boot_messages_and_a_cut_off_line(tmp_path):
@@ -149,7 +171,7 @@ def test_a_serial_log_with_boot_messages_and_a_cut_off_line(tmp_path):
     assert "walk/log_1.csv: Skipped 5 cut-off or stray lines" in found.notes[0]
 
 
-def test_a_window_spans_no_label_subject_gap_or_unlabelled_row():
+def test_a_window_spans_no_subject_gap_or_unlabelled_row():
     table = TABLE.assign(**{AXES[0]: np.arange(len(TABLE)) * (-1) ** np.arange(len(TABLE))})
     table.loc[30:33, "activity"] = None
     table = table.drop(range(260, 265))
@@ -158,21 +180,20 @@ def test_a_window_spans_no_label_subject_gap_or_unlabelled_row():
     )
     numbers = np.abs(found.X[:, ::3]).astype(int)
     assert np.all(np.diff(numbers) == 1)
-    assert np.all(numbers[:, 0] // 200 == numbers[:, -1] // 200)
-    assert len(found) == 7 * 18 + (1 + 14) + (4 + 11)
+    assert np.all(numbers[:, 0] // 600 == numbers[:, -1] // 600)
+    assert np.any(numbers[:, 0] // 200 != numbers[:, -1] // 200)  # two labels
+    assert len(found.X) == sum((length - 30) // 10 + 1 for length in (30, 226, 335, 600, 600))
 
 
 def test_overlapping_windows_never_fall_in_two_splits():
     table = motion(subjects=1, seconds=400).drop(columns="subject")
     table[AXES[0]] = np.arange(len(table)) * (-1) ** np.arange(len(table))
-    plan = plan_splits(windows(table, hop_s=0.2, channels=AXES), None, 0)
-    sides = [plan.training.X, plan.test.X]
-    if plan.fold_of_row is not None:
-        sides = [
-            plan.training.X[is_held] for is_held in (plan.fold_of_row == 2, plan.fold_of_row != 2)
-        ]
-    assert min(map(len, sides)) > 500
-    assert not set(sides[0][:, ::3].flat) & set(sides[1][:, ::3].flat)
+    data = TrainingData.of(windowed(table, hop_s=0.2, channels=AXES), False, 0)
+    training = data.training_set(2)
+    seen = set(np.abs(training.X[training.rows, ::3]).flat)
+    held_out = set(np.flatnonzero(data.folds.fold_of_row == 2))
+    assert min(len(seen), len(held_out)) > 5000
+    assert not seen & held_out
 
 
 def test_samples_read_in_bursts_give_their_mean_rate():
@@ -233,8 +254,8 @@ def test_pauses_dropouts_and_changes_of_rate():
     paused = load(TABLE.assign(**{"time[s]": turns // 50 * 10 + turns % 50 / 25})).timing
     assert (paused.rate_hz, np.count_nonzero(np.diff(paused.ticks) != 1)) == (25, 35)
     assert (
-        len(windows(TABLE.mask(np.outer(turns // 100 == 1, TABLE.columns.isin(AXES)))))
-        == len(CLEAN) - 4
+        len(windows(TABLE.mask(np.outer(turns // 100 == 1, TABLE.columns.isin(AXES)))).X)
+        == len(CLEAN.X) - 4
     )
     with pytest.raises(InputError, match="more than one rate"):
         windows(TABLE.assign(**{"time[s]": np.cumsum(np.where(turns < 900, 0.04, 0.02))}), 25)

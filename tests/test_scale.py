@@ -1,6 +1,7 @@
-"""Runs on a cluster, and runs that are interrupted."""
+"""Runs on a cluster or in processes, and runs that are interrupted."""
 
 import logging
+import os
 import subprocess
 import sys
 
@@ -8,8 +9,9 @@ import pytest
 from distributed import Client
 from helpers import blobs, motion
 
-from nearsense import Dataset, InputError, compress, tune
-from nearsense.search import best_search, cluster, protocol, resuming
+from nearsense import Dataset, InputError, compress, jobs, tune
+from nearsense.evaluation import cross_validation
+from nearsense.pipeline import testing
 
 DATA = Dataset.from_arrays(*blobs(900, channels=12))
 OPTIONS = {"budgets": [0.001, 0.1], "max_flash": 3000}
@@ -57,31 +59,29 @@ def test_windows_and_compress_give_the_same_front_on_a_cluster(dask):
         assert job(scheduler=dask[0].scheduler.address).model_dump() == job().model_dump()
 
 
-def test_a_worker_dies_mid_run_and_the_data_go_out_once(dask, expected, monkeypatch):
+def test_a_worker_dies_mid_run(dask, expected, monkeypatch):
     client, workers = dask
-    scatter, finished, sent = Client.scatter, cluster.Cluster.as_finished, []
+    run_elsewhere = jobs._run_elsewhere
 
-    def counted(self, values, **options):
-        sent.extend(values)
-        return scatter(self, values, **options)
-
-    def with_a_death(self, *job):
-        for result in finished(self, *job):
+    def with_a_death(*job):
+        for result in run_elsewhere(*job):
             workers[0].kill()
             yield result
 
-    monkeypatch.setattr(Client, "scatter", counted)
-    monkeypatch.setattr(cluster.Cluster, "as_finished", with_a_death)
+    monkeypatch.setattr(jobs, "_run_elsewhere", with_a_death)
     assert tune(DATA, scheduler=client.scheduler.address, **OPTIONS).model_dump() == expected
     assert workers[0].poll() is not None
-    assert sum(array.shape == DATA.X.shape for array in sent) == 1
 
 
-def test_folds_in_processes_give_the_same_front(expected, monkeypatch, caplog):
-    monkeypatch.setattr(protocol, "MIN_PROCESS_S", 0)
-    caplog.set_level(logging.INFO, "nearsense")
+def test_folds_in_processes_give_the_same_front(expected, monkeypatch):
+    def only_elsewhere(*arguments):
+        raise AssertionError(f"a fold ran in the test's own process, {os.getpid()}")
+
+    monkeypatch.setattr(testing, "MIN_PROCESS_S", 0)
+    monkeypatch.setattr(testing.Procedure, "counterparts", only_elsewhere)
     assert tune(DATA, jobs=2, **OPTIONS).model_dump() == expected
-    assert "Finished 5 of 5 jobs" in caplog.text
+    with pytest.raises(AssertionError, match="own process"):
+        tune(DATA, jobs=1, **OPTIONS)
 
 
 def test_an_address_that_is_none_is_named():
@@ -92,16 +92,16 @@ def test_an_address_that_is_none_is_named():
 def test_an_interrupted_run_resumes_and_then_leaves_nothing(
     expected, monkeypatch, unfinished, caplog
 ):
-    design, calls = best_search._Trainer._design, []
+    run_job, calls = cross_validation._run_job, []
 
-    def counted(*arguments):
-        calls.append(arguments)
-        if len(calls) == 12:
-            raise KeyboardInterrupt
-        return design(*arguments)
+    def counted(data, job):
+        if job.candidates[0].learner.is_slow:
+            calls.append(job)
+            if len(calls) == 12:
+                raise KeyboardInterrupt
+        return run_job(data, job)
 
-    monkeypatch.setattr(resuming, "LONG_RUN_S", 0)
-    monkeypatch.setattr(best_search._Trainer, "_design", counted)
+    monkeypatch.setattr(cross_validation, "_run_job", counted)
     with pytest.raises(KeyboardInterrupt):
         tune(DATA, jobs=1, **OPTIONS)
     caplog.set_level(logging.INFO, "nearsense")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearsense import CompressiveClassifier, InputError, SensingMatrix
-from nearsense.hardware.compressive import CompressiveSensor, Impairments
+from nearsense.hardware.compressive import CompressiveConfig, Impairments, MatrixSetting
 from nearsense.hardware.sensing import LFSR_TAPS, RANDOM, Sensing
 
 
@@ -97,11 +97,14 @@ def test_a_seed_gives_transformer_and_classifier_one_matrix(kind):
 def read_through(signals, **impairments):
     sensing = Sensing.draw("rademacher", 40, len(signals), 0)
     clean = sensing.matrix @ signals
-    sensor = CompressiveSensor.for_signals(
-        sensing, Impairments(**impairments), signals.mean(axis=1), clean.var(axis=1), 0
+    sensor = CompressiveConfig.for_signals(
+        MatrixSetting(sensing, Impairments(**impairments)),
+        signals.mean(axis=1),
+        clean.var(axis=1),
+        0,
     )
     noise = np.random.default_rng(1).standard_normal(clean.shape, np.float32)
-    return sensor, clean, sensor.read(signals, noise)
+    return sensor, clean, sensor.simulate(signals, noise)
 
 
 def test_the_sensor_has_the_snr_bits_and_flips_it_is_given():

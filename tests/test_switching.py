@@ -7,7 +7,8 @@ from random_models import random_model
 
 from nearsense import Dataset, Front, export, tune, verify
 from nearsense.codegen.vectors import input_rows, scores_of
-from nearsense.model.switch import Switch, margins
+from nearsense.model.decisions import margins
+from nearsense.model.switch import Switch
 from nearsense.verification.toolchain import CPUS
 
 

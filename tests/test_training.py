@@ -17,6 +17,7 @@ from nearsense.learners.training.network import Network
 from nearsense.learners.training.patterns import Patterns
 from nearsense.learners.training.tables import NoisyTables
 from nearsense.learners.training.weights import Weights
+from nearsense.learners.training_set import TrainingSet
 
 X, Y = blobs(128, 6)
 
@@ -75,7 +76,7 @@ def test_adamw_equals_its_formula():
 
 @pytest.mark.parametrize("features", [None, 2])
 def test_tables_read_the_adcs_bins_and_know_their_gradients(features):
-    examples = batches.Examples.of(X, Y, 3, fill=X.mean(axis=0), balanced=False)
+    examples = batches.Examples.of(TrainingSet(X=X, class_index=Y, n_classes=3), X.mean(axis=0))
     low, high = X.min(axis=0), X.max(axis=0)
     sensor = NoisyTables(
         channels=np.arange(6),

@@ -1,11 +1,10 @@
 import itertools
 
-import joblib
 import numpy as np
 import pytest
 from helpers import blobs, sensor_table
 
-from nearsense import Dataset, InputError, NoisyBayesClassifier, load, tune
+from nearsense import Dataset, InputError, NoisyBayesClassifier, compress, load, tune
 
 
 def test_the_front_rises_and_its_power_follows_the_ladder(walks_front):
@@ -42,19 +41,36 @@ def test_test_accuracy_is_the_saved_models_under_noise_simulated_here(network):
         assert point.test_accuracy == pytest.approx(accuracy, abs=0.012)
 
 
-@pytest.mark.parametrize("method", ["paper"])
-def test_test_rows_change_nothing_but_test_figures(method):
-    X, y = blobs(6000)
-    y, spoilt = np.arange(6000) % 3, X.copy()
-    X += y[:, None]
-    spoilt[:4800], spoilt[4800:] = X[:4800], 100 * X[:4799:-1]
-    clean, other = (
-        tune(Dataset.from_arrays(x, y), method=method, budgets=[0.001, 1]) for x in (X, spoilt)
-    )
+WINDOWS = {"rate_hz": 25, "window_s": 0.2, "max_flash": 1500}
+
+
+@pytest.mark.parametrize(
+    ("search", "options"),
+    [
+        (tune, {"method": "paper", "budgets": [0.001, 1]}),
+        (tune, {"method": "paper", "network": "tan", "budgets": 0.01}),
+        (tune, {"budgets": 0.01, "max_flash": 3000}),
+        (tune, {"budgets": 0.01, **WINDOWS}),
+        (tune, {"hardware": "lis2dw12", "budgets": 9, **WINDOWS}),
+        (compress, {"measurements": 2, "max_flash": 1500}),
+        (compress, {"measurements": 2, "approach": "c", "bits": 4}),
+        (compress, {"measurements": 2, "head": "svm", "sensing": "sparse", **WINDOWS}),
+    ],
+)
+def test_test_rows_change_nothing_but_test_figures(search, options):
+    n_rows = 27_000 if "window_s" in options else 6000
+    y = np.arange(n_rows) // 100 % 3
+    subjects = np.arange(n_rows) * 30 // n_rows
+    X = 100 * (np.random.default_rng(0).normal(size=(n_rows, 3)) + 2 * y[:, None])
+    channels = [f"acc_{axis}[mg]" for axis in "xyz"]
+    clean = search(Dataset.from_arrays(X, y, subjects, channels=channels), **options)
     assert clean.split.method == "holdout"
-    assert [point.model for point in clean.points] == [point.model for point in other.points]
-    assert clean.recommended.validation_accuracy == other.recommended.validation_accuracy
-    assert clean.recommended.test_accuracy > other.recommended.test_accuracy + 0.1
+    is_test = np.isin(subjects, list(map(int, clean.split.test_groups)))
+    X[is_test] = -3 * X[is_test]
+    spoilt = search(Dataset.from_arrays(X, y, subjects, channels=channels), **options)
+    assert [point.model for point in clean.points] == [point.model for point in spoilt.points]
+    assert clean.recommended.validation_accuracy == spoilt.recommended.validation_accuracy
+    assert clean.recommended.test_accuracy > spoilt.recommended.test_accuracy + 0.1
 
 
 def test_thousands_of_noise_channels_flatter_validation_but_not_the_test():
@@ -74,7 +90,7 @@ def test_cross_validated_models_are_fitted_on_all_rows(walks_front, walks_csv):
 def test_the_seed_and_not_the_jobs_decide_the_result(walks_csv):
     one, two, other = (
         tune(walks_csv, method="paper", seed=seed, jobs=jobs).model_dump()["points"]
-        for seed, jobs in [(3, 1), (3, 2), (4, 2)]
+        for seed, jobs in [(3, 1), (np.int64(3), 2), (4, 2)]
     )
     assert one == two != other
 
@@ -136,12 +152,6 @@ def test_a_dear_shared_cost_is_dropped_whole(walks_csv, tmp_path):
     point = tune(walks_csv, method="paper", hardware=board, budgets=0.1).recommended
     assert point.levels[:2] == [None, None]
     assert point.test_accuracy > 0.45
-
-
-def test_processes_give_what_threads_give(walks_csv, walks_front):
-    with joblib.parallel_config(backend="loky"):
-        front = tune(walks_csv, method="paper", seed=np.int64(0), jobs=2)
-    assert front.model_dump_json() == walks_front.model_dump_json()
 
 
 @pytest.mark.parametrize("labels", [[True, False, False], [0.5, 1.0, 1.5]])

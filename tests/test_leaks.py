@@ -1,0 +1,96 @@
+"""Test data that the model has seen, or that give the class away, are noticed."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import sensor_table
+
+from nearsense import InputError, load, tune
+
+QUICK = {"method": "paper", "budgets": 1}
+TABLE = sensor_table()
+NEW = sensor_table(seed=1)
+
+
+def test_the_same_subjects_in_the_data_and_the_test_set_are_refused():
+    two, again = (table[table.subject < "s2"] for table in (TABLE, NEW))
+    with pytest.raises(InputError, match="subject 's0', 's1' is in the training data too"):
+        tune(two, test=again, **QUICK)
+
+
+@pytest.mark.parametrize("spelling", ["S1", "s01", "S 01", "s_1"])
+def test_a_subject_is_the_same_however_it_is_spelt(spelling):
+    again = NEW[NEW.subject == "s1"].assign(subject=spelling)
+    with pytest.raises(InputError, match="is in the training data too"):
+        tune(TABLE, test=again, **QUICK)
+    assert tune(pd.concat([TABLE, again]), **QUICK).split.test_groups in [
+        sorted([name, "s0", "s2", "s3", "s4", "s5"]) for name in (spelling, "s1")
+    ]
+
+
+@pytest.mark.parametrize("groups", ["subject", "none"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda table: table[1:],
+        lambda table: table[100:160],
+        lambda table: table.sample(frac=0.2, random_state=0),
+        lambda table: pd.concat([NEW[:50], table[:200]]),
+    ],
+)
+def test_a_test_set_with_rows_of_the_training_data_is_refused(groups, part):
+    with pytest.raises(InputError, match="of its rows are in the training data"):
+        tune(load(TABLE, group=groups), test=part(TABLE).assign(subject="new"), **QUICK)
+
+
+def write_unrelated_logs(folder, seed):
+    """Each file has a level of its own, so only a leak tells the classes apart."""
+    rng = np.random.default_rng(seed)
+    for label in "ab":
+        (folder / label).mkdir(parents=True)
+        for number in range(8):
+            readings = rng.normal(size=6) + rng.normal(0, 0.05, (60, 6))
+            table = pd.DataFrame(readings.round(3)).add_prefix("ch")
+            table.to_csv(folder / label / f"log_{number}.csv", index=False)
+
+
+@pytest.mark.parametrize("first_line", [1, 4])
+def test_copies_of_files_change_no_figure(tmp_path, first_line):
+    write_unrelated_logs(tmp_path, 0)
+    clean = tune(tmp_path, **QUICK)
+    for path in list(tmp_path.rglob("*.csv")):
+        lines = path.read_text().splitlines(keepends=True)
+        path.with_stem(f"{path.stem} (1)").write_text("".join(lines[:1] + lines[first_line:]))
+    copied = tune(tmp_path, **QUICK)
+    assert "Left out as copies" in copied.split.description
+    assert len(copied.split.test_groups) == 16
+    assert max(each.recommended.test_accuracy for each in (clean, copied)) < 0.75
+
+
+def test_other_recordings_with_the_same_file_names_are_no_leak(tmp_path):
+    write_unrelated_logs(tmp_path / "train", 0)
+    write_unrelated_logs(tmp_path / "test", 1)
+    assert tune(tmp_path / "train", test=tmp_path / "test", **QUICK).split.test_rows == 960
+    shutil.copy(tmp_path / "train/a/log_3.csv", tmp_path / "test/a/fresh.csv")
+    with pytest.raises(InputError, match=r"fresh\.csv.*100% of its rows"):
+        tune(tmp_path / "train", test=tmp_path / "test", **QUICK)
+
+
+def test_a_channel_that_is_empty_for_one_class_is_refused_until_it_is_left_out():
+    table = TABLE.assign(hum=TABLE.hum.mask(TABLE.activity == "run"))
+    with pytest.raises(InputError, match="'hum' is empty in 100% of the rows of 'run'"):
+        tune(table, **QUICK)
+    assert tune(load(table, ignore="hum"), **QUICK).recommended.caveats == []
+
+
+def test_gaps_that_hint_at_the_class_are_a_caveat():
+    table = sensor_table(rows=200)
+    table.loc[(table.activity == "run") & (table.index % 3 == 0), "hum"] = np.nan
+    assert "missing more often in some classes" in tune(table, **QUICK).recommended.caveats[0]
+
+
+def test_ignoring_the_subject_column_keeps_the_grouping():
+    front = tune(load(TABLE, ignore="subject"), **QUICK)
+    assert (front.split.by, front.group_column) == ("groups", "subject")
