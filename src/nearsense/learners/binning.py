@@ -16,6 +16,9 @@ from nearsense.model.tables import Bins
 
 # With fewer input steps than this in a bin, rounding to a whole step shifts the bin's edges.
 FINE_STEPS_PER_BIN = 8
+# In place of a span: the channel has enough steps for rounding not to matter.
+FINE_SPAN = -1
+UNREAD_BIN_LIKELIHOOD = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,7 +34,7 @@ class Binning:
 
     @classmethod
     def fit(cls, X: Floats, adc_bits: Ints, max_bits: int) -> Self:
-        """Ranges from training rows. Of a wider ADC, only the top `max_bits` are used."""
+        """Find the ranges of training rows. Of a wider ADC, only the top `max_bits` are used."""
         low, high = channel_ranges(X)
         scale = InputScale.fit(X, low, high)
         ends = scale.apply(np.stack([low, high], axis=1))
@@ -71,7 +74,7 @@ class Binning:
         return self.bins_read(self.low[:, None] + centres * (self.high - self.low)[:, None])
 
     def bins_of(self, X: Floats) -> Ints:
-        """The bins, of shape (channels, rows), of noiseless readings."""
+        """Return the bins, of shape (channels, rows), of noiseless readings."""
         bins = np.empty(X.shape[::-1], np.uint8)
         columns = np.arange(X.shape[1])
         size = rows_per_block(X.shape[1])
@@ -90,15 +93,23 @@ class Binning:
         )
 
     def likelihoods(self, channels: Ints, levels: Floats) -> Floats:
-        """`K[i, b, r]`: the probability that channel `i`, truly in bin `b`, is read in bin `r`."""
+        """Return `K[i, b, r]`, the probability that channel `i` in bin `b` is read in bin `r`."""
         spans = self.bins.high[channels].astype(np.int64) - self.bins.low[channels]
         bits = self.bits[channels]
-        coarse_spans = np.where(spans < FINE_STEPS_PER_BIN << bits, spans, -1)
-        keys = (bits, self.adc_bits[channels], coarse_spans, self.bins.low[channels] % 2, levels)
+        is_coarse = spans < (FINE_STEPS_PER_BIN << bits)
+        coarse_spans = np.where(is_coarse, spans, FINE_SPAN)
+        parities = self.bins.low[channels] % 2
+        by_channel = zip(
+            bits.tolist(),
+            self.adc_bits[channels].tolist(),
+            coarse_spans.tolist(),
+            parities.tolist(),
+            levels.tolist(),
+            strict=True,
+        )
         size = self.bin_count
-        return np.array(
-            [_likelihood(size, *key) for key in zip(*(k.tolist() for k in keys), strict=True)]
-        ).reshape(-1, size, size)
+        matrices = [_likelihood(size, *arguments) for arguments in by_channel]
+        return np.array(matrices).reshape(-1, size, size)
 
 
 @lru_cache(maxsize=512)
@@ -113,25 +124,26 @@ def _likelihood(
     edges: Floats = np.arange(count + 1) / count
     if coarse_span > 0:
         positions, edges = _coarse_grid(bits, adc_bits, coarse_span, parity, positions)
-    edges[0], edges[-1] = -np.inf, np.inf
+    edges[0] = -np.inf
+    edges[-1] = np.inf
     likelihood[:count, :count] = reading_probabilities(positions, edges, level)
     # A bin that this ADC never produces is taken at face value: logs can come from a finer one.
     unread = np.flatnonzero(likelihood.max(axis=0) == 0)
-    likelihood[unread, unread] = 1e-9
+    likelihood[unread, unread] = UNREAD_BIN_LIKELIHOOD
     return likelihood
 
 
 def _coarse_grid(
     bits: int, adc_bits: int, span: int, parity: int, centres: Floats
 ) -> tuple[Floats, Floats]:
-    """Where the few whole numbers of a channel truly lie, and which ADC codes round to each bin."""
+    """Return the bins' positions and edges, as shares of the range, for a few integer values."""
     ends = np.array([parity, parity + span])  # ties round to even, so the parity matters
     stage = Bins.spanning(ends[:1], ends[1:], np.array([bits]))
     values = np.arange(span + 1)
     bin_of_value = stage.apply((parity + values[None]).astype(np.int32))[0]
-    members = np.bincount(bin_of_value, minlength=len(centres))
+    counts = np.bincount(bin_of_value, minlength=len(centres))
     sums = np.bincount(bin_of_value, values / span, minlength=len(centres))
-    positions = np.where(members > 0, sums / np.maximum(members, 1), centres)
+    positions = np.where(counts > 0, sums / np.maximum(counts, 1), centres)
     codes = 1 << adc_bits
     read = np.rint(parity + (np.arange(codes) + 0.5) * span / codes).astype(int) - parity
     edges = np.searchsorted(bin_of_value[read], np.arange(len(centres) + 1)) / codes

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -10,10 +11,12 @@ from nearsense.arrays import Floats, Ints
 from nearsense.model.dense import Dense
 
 HIDDEN_CEILING = 2**11 - 1
-ACCUMULATOR_REACH = 2**30
-# Past this relative error, try smaller weights, which leave finer steps: a ridge gives up large
-# weights that cancel, and clipping the few largest.
-FINE_ERROR = 0.01
+MAX_ACCUMULATOR = 2**30
+# The bias and the products together stay this far inside an int32.
+MAX_BIASED_SUM = 2**31 - 2**16
+# Above this relative error, try smaller weights, which allow finer steps. A ridge penalty shrinks
+# large weights that cancel, and clipping cuts the few largest.
+MAX_PLAIN_ERROR = 0.01
 RIDGES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
 CLIPS = (0.8, 0.6, 0.45, 0.3)
 
@@ -31,7 +34,7 @@ class Layer:
         return sums
 
     def reading(self, step: Floats | float, zero: Floats) -> Self:
-        """The same layer for inputs `u` such that its own are `zero + step × u`."""
+        """Return the layer that gives for `u` what this one gives for `zero + step × u`."""
         return type(self)(self.weights * step, self.bias + self.weights @ zero)
 
 
@@ -43,9 +46,9 @@ class Layers:
 
     @classmethod
     def of(cls, stacked: Sequence[Floats]) -> Self:
-        """From each layer's weights, of shape (inputs, outputs), above one row of biases."""
+        """Build from each layer's weights (inputs, outputs), with its biases as a last row."""
         return cls(
-            tuple(Layer(each[:-1].T.astype(float), each[-1].astype(float)) for each in stacked)
+            tuple(Layer(layer[:-1].T.astype(float), layer[-1].astype(float)) for layer in stacked)
         )
 
     def scores(self, rows: Floats) -> Floats:
@@ -60,9 +63,9 @@ class Layers:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """What a layer's integer inputs are like. Hidden layers need `samples` (inputs, rows).
+    """Statistics of a layer's integer inputs. Hidden layers need `samples` (inputs, rows).
 
-    `rounding` is the covariance of the error that being integers adds to them.
+    `rounding` is the covariance of their rounding errors. `reach` bounds their magnitude.
     """
 
     mean: Floats
@@ -73,23 +76,26 @@ class Inputs:
 
     @classmethod
     def like(cls, samples: Ints, reach: int) -> Self:
+        """Return the statistics of these samples."""
         covariance = np.atleast_2d(np.cov(samples, bias=True))
         return cls(samples.mean(axis=1), covariance, np.eye(len(samples)) / 12, reach, samples)
 
 
 def lower_layers(network: Layers, inputs: Inputs, bits: int) -> tuple[list[Dense], float]:
-    """Round to weights of `bits` bits. Also gives the last layer's relative error in scores."""
-    stages, units = [], np.ones(len(inputs.mean))
+    """Return integer stages with `bits`-bit weights, and the last layer's relative error."""
+    stages = []
+    units = np.ones(len(inputs.mean))
     for layer in network.layers[:-1]:
         assert inputs.samples is not None
         weights = layer.weights * units
-        # A ReLU does not mind a unit's scale, so each gets the full range of weights.
+        # A ReLU commutes with scaling, so each unit can use the full range of weights.
         scales = np.maximum(np.abs(weights).max(axis=1), 1e-30)
         scaled = Layer(weights / scales[:, None], layer.bias / scales)
         stage, step, _ = _round_layer(scaled, inputs, bits)
         peak = max(int(stage.apply(inputs.samples).max()), 1)
         shift = max((2 * peak // HIDDEN_CEILING).bit_length(), 0)  # room for larger sums later
-        bias = stage.bias + (1 << shift >> 1)
+        half_step = (1 << shift) // 2  # makes the shift round to nearest
+        bias = stage.bias + half_step
         stages.append(Dense(weights=stage.weights, bias=bias, shift=shift, ceiling=HIDDEN_CEILING))
         units = scales * step * 2**shift
         inputs = Inputs.like(stages[-1].apply(inputs.samples), HIDDEN_CEILING)
@@ -102,50 +108,64 @@ def lower_layers(network: Layers, inputs: Inputs, bits: int) -> tuple[list[Dense
     return [*stages, stage], error
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Trial:
+    """Weights rounded to multiples of `step`, after a `ridge` penalty."""
+
+    weights: Floats
+    step: float
+    ridge: float
+    error: float
+
+
 def _round_layer(layer: Layer, inputs: Inputs, bits: int) -> tuple[Dense, float, float]:
-    """The stage, the size of one step of its sums, and its relative error."""
-    weights, covariance = layer.weights, inputs.covariance
-    top = 2 ** (bits - 1) - 1
+    """Return the stage, the size of one step of its sums, and its relative error."""
+    weights = layer.weights
+    covariance = inputs.covariance
+    max_weight = 2 ** (bits - 1) - 1
     # Rounding adds up to half a step to each weight, and the sums must still fit.
-    room = ACCUMULATOR_REACH / inputs.reach - weights.shape[1]
-    spreading = _error_spreading(covariance + inputs.rounding)
+    max_weight_sum = MAX_ACCUMULATOR / inputs.reach - weights.shape[1]
+    feedback = _error_feedback(covariance + inputs.rounding)
 
     def variance(matrix: Floats, of: Floats = covariance) -> float:
         return float(np.sum((matrix @ of) * matrix))
 
-    def rounded_after(ridge: float, clip: float) -> tuple[float, Floats, float]:
+    def try_rounding(ridge: float, clip: float) -> _Trial:
         noisy = covariance + inputs.rounding + ridge * np.diag(np.diag(covariance))
         damped = np.linalg.solve(noisy, covariance @ weights.T).T
         sizes = np.abs(damped)
-        step = max(clip * sizes.max() / top, sizes.sum(axis=1).max() / room, 1e-300)
-        rounded = _round_in_turn(damped / step, spreading, top)
+        step = max(
+            clip * sizes.max() / max_weight, sizes.sum(axis=1).max() / max_weight_sum, 1e-300
+        )
+        rounded = _round_in_turn(damped / step, feedback, max_weight)
         error = variance(weights - rounded * step) + variance(rounded * step, inputs.rounding)
-        return (error / max(variance(weights), 1e-300)) ** 0.5, rounded, step
+        relative_error = (error / max(variance(weights), 1e-300)) ** 0.5
+        return _Trial(weights=rounded, step=step, ridge=ridge, error=relative_error)
 
-    trials = [rounded_after(0, 1)]
-    if trials[0][0] > FINE_ERROR:
-        trials += [rounded_after(ridge, 1) for ridge in RIDGES]
-        ridge = (0, *RIDGES)[np.argmin([trial[0] for trial in trials])]
-        trials += [rounded_after(ridge, clip) for clip in CLIPS]
-    error, rounded, step = min(trials, key=lambda trial: trial[0])
-    bias = layer(inputs.mean) / step - rounded @ inputs.mean
-    limit = 2**31 - 2**16 - np.abs(rounded).sum(axis=1) * inputs.reach
-    return Dense(weights=rounded, bias=np.rint(np.clip(bias, -limit, limit))), step, error
+    by_error = attrgetter("error")
+    best = try_rounding(ridge=0, clip=1)
+    if best.error > MAX_PLAIN_ERROR:
+        best = min(best, *(try_rounding(ridge, clip=1) for ridge in RIDGES), key=by_error)
+        best = min(best, *(try_rounding(best.ridge, clip) for clip in CLIPS), key=by_error)
+    bias = layer(inputs.mean) / best.step - best.weights @ inputs.mean
+    limit = MAX_BIASED_SUM - np.abs(best.weights).sum(axis=1) * inputs.reach
+    stage = Dense(weights=best.weights, bias=np.rint(np.clip(bias, -limit, limit)))
+    return stage, best.step, best.error
 
 
-def _error_spreading(covariance: Floats) -> Floats:
-    """Row `i`: the moves of later weights that best make up for an error in weight `i`."""
+def _error_feedback(covariance: Floats) -> Floats:
+    """Return in row `i` the changes to later weights that best offset an error in weight `i`."""
     damping = 1e-7 * np.diag(covariance) + 1e-12 * np.trace(covariance) + 1e-12
     upper = np.linalg.cholesky((covariance + np.diag(damping))[::-1, ::-1])[::-1, ::-1]
-    spreading = np.linalg.inv(upper)
-    return spreading / np.diag(spreading)[:, None]
+    feedback = np.linalg.inv(upper)
+    return feedback / np.diag(feedback)[:, None]
 
 
-def _round_in_turn(weights: Floats, spreading: Floats, top: int) -> Floats:
+def _round_in_turn(weights: Floats, feedback: Floats, max_weight: int) -> Floats:
     """Round one input's weights at a time, passing the error on to correlated inputs."""
-    left = weights.T.copy()
-    rounded = np.empty_like(left)
-    for index in range(len(left)):
-        rounded[index] = np.clip(np.rint(left[index]), -top, top)
-        left[index:] -= np.outer(spreading[index, index:], left[index] - rounded[index])
+    remaining = weights.T.copy()
+    rounded = np.empty_like(remaining)
+    for index in range(len(remaining)):
+        rounded[index] = np.clip(np.rint(remaining[index]), -max_weight, max_weight)
+        remaining[index:] -= np.outer(feedback[index, index:], remaining[index] - rounded[index])
     return rounded.T

@@ -31,11 +31,14 @@ TOLERABLE_SCORE_ERROR = 0.02
 # Plain shifts are cheaper, so other bins must have this many times less error.
 MIN_GAIN_OVER_SHIFTS = 1.2
 FAULTY_MATRICES = 32
+ACCUMULATOR_BITS = 32
+# Wider weights are scaled down to fit the sum, so they take no more bits from the codes.
+MAX_RESERVED_WEIGHT_BITS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """Training rows as a sensor gives them, less its `centre`, with their moments."""
+    """Training rows as a sensor gives them, minus its `centre`, with their moments."""
 
     signals: Signals
     sensor: CompressiveConfig
@@ -177,52 +180,64 @@ class FloatMeasuring(Measuring):
         return self.head.scores(self.sensor.convert(measurements))
 
     def head_stages(self, coefficient_bits: int | None) -> Sequence[AnyStage]:
-        """By default weights have 8 bits, or 16 where correlated measurements need large ones."""
+        """Return the bins and the rounded layers.
+
+        By default weights have 8 bits, or 16 where correlated measurements need large ones.
+        """
         if not isinstance(self.head, Layers):
             raise iterative_error()
         trials: list[tuple[float, list[AnyStage]]] = []
-        for bits, bins in self._ways_to_round(self.projection, coefficient_bits):
+        for bits, bins in self._rounding_options(self.projection, coefficient_bits):
             layers, error = self._lower_head(self.head, self.projection, bins, bits)
-            handicap = 1 if bins.form == "shifted" else MIN_GAIN_OVER_SHIFTS
-            trials.append((handicap * error, [bins, *layers]))
+            penalty = 1 if bins.form == "shifted" else MIN_GAIN_OVER_SHIFTS
+            trials.append((penalty * error, [bins, *layers]))
             if error < TOLERABLE_SCORE_ERROR or len(layers) > 1:
                 break
         return min(trials, key=lambda trial: trial[0])[1]
 
-    def _ways_to_round(
-        self, projection: Projection, given: int | None
+    def _rounding_options(
+        self, projection: Projection, coefficient_bits: int | None
     ) -> Iterator[tuple[int, Bins]]:
-        """Bits for the weights, and bins for the measurements, the cheapest first."""
-        centre, reach, faults = self.sensor.centre, self.sensor.reach, self.sensor.impairments
+        """Yield bits for the weights, and bins for the measurements, the cheapest first."""
+        centre = self.sensor.centre
+        reach = self.sensor.reach
+        impairments = self.sensor.impairments
         low, high = projection.scaled(np.column_stack([centre - reach, centre + reach])).T
-        least_deviation = reach.min() / faults.loading / projection.step
-        for bits in (given,) if given else DEFAULT_WEIGHT_BITS:
+        min_deviation = reach.min() / impairments.loading / projection.step
+        for bits in (coefficient_bits,) if coefficient_bits else DEFAULT_WEIGHT_BITS:
             # Codes, weights and the number of terms share a 32-bit sum.
-            room = 32 - min(bits, 12) - (len(centre) - 1).bit_length()
-            code_bits = min(faults.bits or MAX_CODE_BITS, MAX_CODE_BITS, room)
+            term_bits = (len(centre) - 1).bit_length()
+            free_bits = ACCUMULATOR_BITS - min(bits, MAX_RESERVED_WEIGHT_BITS) - term_bits
+            code_bits = min(impairments.bits or MAX_CODE_BITS, MAX_CODE_BITS, free_bits)
             shifted = Bins.covering(low, high, code_bits)
-            is_fine = shifted.widths[0] <= max(least_deviation / STEPS_PER_DEVIATION, 1)
-            if faults.bits is None and is_fine and np.all(shifted.high >= high - 1):
+            is_fine = shifted.widths[0] <= max(min_deviation / STEPS_PER_DEVIATION, 1)
+            if impairments.bits is None and is_fine and np.all(shifted.high >= high - 1):
                 yield bits, shifted
             yield bits, Bins.spanning(low, high, np.full(len(centre), code_bits), is_wide=True)
 
     def _lower_head(
         self, head: Layers, projection: Projection, bins: Bins, bits: int
     ) -> tuple[list[Dense], float]:
-        sensor, codes = self.sensor, int(bins.tops.max()) + 1
+        sensor = self.sensor
+        codes = int(bins.tops.max()) + 1
         step = projection.step * bins.widths
         is_adc = codes == 2 ** (sensor.impairments.bits or 0)
         # Where bins start at whole numbers, those in a bin have their mean below its middle.
-        below = 0.5 if bins.form == "shifted" else 0
-        zero = projection.offset + projection.step * (bins.low - below) + step / 2
+        mean_offset = 0.5 if bins.form == "shifted" else 0
+        zero = projection.offset + projection.step * (bins.low - mean_offset) + step / 2
         if self.samples is not None:
             inputs = Inputs.like(bins.apply(projection.scaled(self.samples.T)), codes)
         else:
-            matrix, steps = projection.step * projection.matrix, np.outer(step, step)
-            rounding = matrix @ matrix.T / 12 * (not self.signals.is_whole) / steps
-            own = ((bins.widths > 1) & (not is_adc)) / 12 + 1e-9 * (sensor.reach / step) ** 2
+            matrix = projection.step * projection.matrix
+            steps = np.outer(step, step)
+            # Rounding to a whole step adds a variance of 1/12: first to inputs, then to bins.
+            rounding = np.zeros_like(steps)
+            if not self.signals.is_whole:
+                rounding = matrix @ matrix.T / 12 / steps
+            is_rounded = (bins.widths > 1) & (not is_adc)
+            bin_variances = np.where(is_rounded, 1 / 12, 0) + 1e-9 * (sensor.reach / step) ** 2
             mean = (sensor.centre - zero) / step
-            inputs = Inputs(mean, self.covariance / steps, rounding + np.diag(own), codes)
+            inputs = Inputs(mean, self.covariance / steps, rounding + np.diag(bin_variances), codes)
         return lower_layers(head.reading(step, zero), inputs, bits)
 
 

@@ -10,6 +10,8 @@ from nearsense.kernels import kernel
 from nearsense.learners.layers import Layer
 
 ROWS_PER_BLOCK = 4096
+# The ridge that keeps conditional variances defined, as a share of each channel's variance.
+RIDGE_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class Moments:
         return self.within + (offsets.T * self.counts) @ offsets / self.counts.sum()
 
     def measured(self, matrix: Floats) -> Self:
-        """The moments that measurements would have had."""
+        """Return the moments of the measurements `matrix @ x`."""
         return type(self)(self.counts, self.means @ matrix.T, matrix @ self.within @ matrix.T)
 
     def with_noise(self, variances: Floats) -> Self:
@@ -53,7 +55,7 @@ class Moments:
 
 
 def fit_lda(moments: Moments, target: Floats, balanced: bool) -> Layer:
-    """Score each class by its distance in the within-class metric, shrunk towards `target`."""
+    """Return the linear discriminant, with the covariance shrunk towards `target`."""
     solved = np.linalg.solve(shrunk_covariance(moments, target), moments.means.T)
     bias = moments.log_priors(balanced) - np.sum(solved.T * moments.means, axis=1) / 2
     return Layer(solved.T, bias)
@@ -62,7 +64,7 @@ def fit_lda(moments: Moments, target: Floats, balanced: bool) -> Layer:
 def variance_ratios(moments: Moments, given: list[int], others: list[int]) -> Floats:
     """Return each of the `others`' total variance over that within classes, given some channels."""
     variances = np.diag(moments.total)
-    ridge = np.diag(0.01 * variances + (variances == 0))
+    ridge = np.diag(RIDGE_SHARE * variances + (variances == 0))
 
     def conditional(covariance: Floats) -> Floats:
         cross = covariance[np.ix_(given, others)]
@@ -78,16 +80,18 @@ def shrunk_covariance(moments: Moments, target: Floats, min_share: float = 1e-9)
 
 
 def shrinkage(moments: Moments, target: Floats, min_share: float = 1e-9) -> tuple[float, float]:
-    """How much of the covariance and of `target` to mix, by oracle approximation (Chen, 2010).
+    """Return the weights of the covariance and of `target` by OAS (Chen et al., 2010).
 
-    Working in the metric of `target` spares directions that are small only for their units.
+    Working in the metric of `target` keeps the result independent of the channels' units.
     """
     size = len(target)
     relative = np.linalg.solve(target, moments.within)
-    trace, squares = max(np.trace(relative), 1e-6), np.sum(relative * relative.T)
-    freedom = max(int(moments.counts.sum() - np.count_nonzero(moments.counts)), 1)
-    excess = (freedom + 1) * (squares - trace**2 / size)
-    share = max(min((squares + trace**2) / excess, 1) if excess > 0 else 1, min_share)
+    trace = max(np.trace(relative), 1e-6)
+    squares = np.sum(relative * relative.T)
+    degrees_of_freedom = max(int(moments.counts.sum() - np.count_nonzero(moments.counts)), 1)
+    denominator = (degrees_of_freedom + 1) * (squares - trace**2 / size)
+    share = min((squares + trace**2) / denominator, 1) if denominator > 0 else 1
+    share = max(share, min_share)
     return 1 - share, share * trace / size
 
 

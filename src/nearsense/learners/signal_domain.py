@@ -20,6 +20,8 @@ from nearsense.learners.signals import Signals
 MIN_SHRINKAGE = 0.1
 PENALTIES = (0.0, 0.01, 0.1, 1.0, 10.0)
 """Approach C's λ, as a multiple of the mean eigenvalue of GᵀG."""
+# Limits how much approach R scales up the shrinkage target when little covariance is kept.
+MIN_KEPT_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class Reconstruction:
     penalty: float
 
     def solve(self, measurements: Floats) -> tuple[Floats, float]:
-        """The scores, and the mean number of Newton steps."""
+        """Return the scores, and the mean number of Newton steps."""
         return reconstruct_scores(self.gram, self.targets(measurements), self.penalty)
 
     def scores(self, measurements: Floats) -> Floats:
@@ -62,7 +64,8 @@ class SignalModel:
         root = np.linalg.cholesky(shrunk_covariance(self.moments, identity, MIN_SHRINKAGE))
         offsets = self.moments.means - self.moments.means.mean(axis=0)
         whitened = np.linalg.solve(root, offsets.T)
-        directions = np.linalg.svd(whitened, full_matrices=False)[0][:, : max(len(offsets) - 1, 1)]
+        n_directions = max(len(offsets) - 1, 1)
+        directions = np.linalg.svd(whitened, full_matrices=False).U[:, :n_directions]
         weights = np.linalg.solve(root.T, directions).T
         return Layer(weights, np.zeros(len(weights)))
 
@@ -70,38 +73,38 @@ class SignalModel:
         return self.projected(np.eye(len(self.moments.within)))
 
     def projected(self, matrix: Floats) -> Layers:
-        """Approach B, equations 5 and 6."""
-        through = self.projection.weights @ matrix.T / _gain(matrix)
+        """Return the head of approach B, equations 5 and 6."""
+        weights = self.projection.weights @ matrix.T / _gain(matrix)
         if self.svm is not None:
-            return Layers((Layer(through, self.svm.bias),))
-        return self._nearest(through, self.moments.means @ matrix.T @ through.T)
+            return Layers((Layer(weights, self.svm.bias),))
+        return self._nearest_centroid(weights, self.moments.means @ matrix.T @ weights.T)
 
     def reconstructed(self, matrix: Floats, penalty: float) -> Head:
-        """Approach C, equations 8 to 11."""
+        """Return the head of approach C, equations 8 to 11."""
         mixing = matrix @ self._inverse
         gram = mixing.T @ mixing
         scale = np.trace(gram) / len(gram) or 1
-        mixing, gram = mixing / scale, gram / scale + 1e-8 * np.eye(len(gram))
+        mixing = mixing / scale
+        gram = gram / scale + 1e-8 * np.eye(len(gram))
         if self.svm is not None:
             return Reconstruction(gram, Layer(mixing.T, gram @ self.svm.bias), penalty)
-        # Equation 8 is a ridge regression, so its answer less the class's centre is affine.
+        # Equation 8 is a ridge regression, so its solution minus the class's centre is affine.
         system = gram + penalty * np.eye(len(gram))
         centres = np.linalg.solve(system, gram @ self.projection(self.moments.means).T).T
-        return self._nearest(np.linalg.solve(system, mixing.T), centres)
+        return self._nearest_centroid(np.linalg.solve(system, mixing.T), centres)
 
     def retargeted(self, matrix: Floats, error_variances: Floats) -> Layers:
-        """LDA on the moments that the measurements will have, or the SVM's best linear estimate."""
+        """Return LDA on the measurements' moments, or the best linear estimate of the SVM."""
         measured = self.moments.measured(matrix).with_noise(error_variances)
         target = shrinkage_target(matrix, self.signals, error_variances)
         if self.svm is None:
             return Layers((fit_lda(measured, target, self.balanced),))
         # With few rows the covariance needs the same shrinkage here as LDA gives it.
         kept, added = shrinkage(measured, target)
-        extra = added / max(kept, 0.1)
-        shared = (
-            self._total @ self.svm.weights.T + extra * (self.svm.weights * self.signals.variances).T
-        )
-        weights = np.linalg.solve(measured.total + extra * target, matrix @ shared).T
+        extra = added / max(kept, MIN_KEPT_SHARE)
+        scaled_weights = self.svm.weights * self.signals.variances
+        cross_covariance = self._total @ self.svm.weights.T + extra * scaled_weights.T
+        weights = np.linalg.solve(measured.total + extra * target, matrix @ cross_covariance).T
         return Layers((Layer(weights, self.svm(self.moments.mean) - weights @ measured.mean),))
 
     @cached_property
@@ -112,18 +115,18 @@ class SignalModel:
     def _total(self) -> Floats:
         return self.moments.total
 
-    def _nearest(self, weights: Floats, centres: Floats) -> Layers:
-        """The nearest centre to `weights × y` is the one with the highest affine score."""
+    def _nearest_centroid(self, weights: Floats, centres: Floats) -> Layers:
+        """Return an affine head whose highest score marks the centre nearest to `weights × y`."""
         bias = self.moments.log_priors(balanced=True) - np.sum(centres**2, axis=1) / 2
         return Layers((Layer(centres @ weights, bias),))
 
 
 def shrinkage_target(matrix: Floats, signals: Signals, error_variances: Floats) -> Floats:
-    """The covariance that measurements would have if channels were independent."""
+    """Return the covariance that measurements would have if channels were independent."""
     scaled = matrix * np.sqrt(signals.variances + 1e-6 * np.median(signals.variances))
     return scaled @ scaled.T + np.diag(error_variances)
 
 
 def _gain(matrix: Floats) -> float:
-    """The factor by which `AᵀA` exceeds the identity, on average."""
+    """Return the factor by which `AᵀA` exceeds the identity, on average."""
     return float(np.sum(matrix**2)) / matrix.shape[1]

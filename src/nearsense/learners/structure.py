@@ -1,5 +1,6 @@
 """The tree of a tree-augmented network: learned (Chow and Liu), or given and checked."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +14,11 @@ ROWS_FOR_STRUCTURE = 20_000
 
 
 def learn_parents(bins: Ints, class_index: Ints, bin_count: int) -> Ints:
-    """The spanning tree with the most mutual information given the class, rooted at channel 0."""
+    """Return the spanning tree of most class-conditional mutual information, rooted at 0."""
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-    rows = np.argsort(class_index, kind="stable")[:: -(-len(class_index) // ROWS_FOR_STRUCTURE)]
+    stride = math.ceil(len(class_index) / ROWS_FOR_STRUCTURE)
+    rows = np.argsort(class_index, kind="stable")[::stride]
     starts = np.flatnonzero(np.diff(class_index[rows], prepend=-1, append=-1))
     information = _pair_information(np.ascontiguousarray(bins[:, rows]), starts, bin_count)
     # SciPy takes a weight of 0 for no edge, and finds the least total.
@@ -39,7 +41,7 @@ def with_ancestors(channels: Ints, parents: Ints) -> tuple[Ints, Ints]:
 
 
 def parents_first(parents: Ints) -> Ints:
-    """An order of the nodes in which each comes after its parent."""
+    """Return an order of the nodes in which each comes after its parent."""
     children: dict[int, list[int]] = {}
     for node, parent in enumerate(parents.tolist()):
         children.setdefault(parent, []).append(node)
@@ -66,7 +68,7 @@ def given_parents(parents: Sequence[int | None], channels: int) -> Ints:
 
 @kernel
 def _pair_information(bins: Ints, class_starts: Ints, bin_count: int) -> Floats:
-    """Conditional mutual information times the rows, up to a constant."""
+    """Return each pair's conditional mutual information times the rows, up to a constant."""
     channels, rows = bins.shape
     n_log_n = np.zeros(rows + 1)
     for count in range(1, rows + 1):
@@ -77,14 +79,17 @@ def _pair_information(bins: Ints, class_starts: Ints, bin_count: int) -> Floats:
         for second in range(first + 1):
             total = 0.0
             for label in range(len(class_starts) - 1):
-                start, stop = class_starts[label], class_starts[label + 1]
-                one, other = bins[first, start:stop], bins[second, start:stop]
+                start = class_starts[label]
+                stop = class_starts[label + 1]
+                first_bins = bins[first, start:stop]
+                second_bins = bins[second, start:stop]
                 for row in range(stop - start):
-                    counts[np.uint32(one[row] * bin_count + other[row])] += 1
+                    counts[np.uint32(first_bins[row] * bin_count + second_bins[row])] += 1
                 for cell in range(len(counts)):
                     total += n_log_n[np.uint32(counts[cell])]
                     counts[cell] = 0
-            joint[first, second] = joint[second, first] = total
+            joint[first, second] = total
+            joint[second, first] = total
     information = np.empty_like(joint)
     for first in range(channels):
         for second in range(channels):

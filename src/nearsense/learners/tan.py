@@ -16,6 +16,7 @@ from nearsense.learners.structure import ROOT, learn_parents, parents_first, wit
 from nearsense.learners.training_set import TrainingSet
 from nearsense.model.tree import BELIEF_MAX, CHANCE_ONE, SumProduct
 
+# The naive Bayes distribution is a prior that weighs as much as this many rows.
 BACKOFF_ROWS = 16.0
 
 
@@ -67,7 +68,7 @@ class TreeNetwork:
         )
 
     def log_joint(self, on: Ints, likelihoods: Floats) -> Callable[[Ints], Floats]:
-        """From the bins of the `on` channels to `log P(readings, class)`, as (rows, classes)."""
+        """Return a function from the `on` channels' bins to `log P(readings, class)` by row."""
         parents, sources, probabilities = self.observed_part(on)
         forest = Forest.of(parents, probabilities, likelihoods, np.float64)
         return partial(forest.log_joint, sources, np.log(self.priors))
@@ -84,20 +85,26 @@ class TreeNetwork:
         )
 
     def observed_part(self, on: Ints) -> tuple[Ints, Ints, Floats]:
-        """Sum out, exactly, each node that is off and does not join two observed branches."""
+        """Return the parents, sources and probabilities of the nodes that `on` needs.
+
+        A node that is off is marginalised out exactly, unless it joins two observed branches.
+        A source is an index into `on`, or −1 for a node that is off.
+        """
         source_of = {channel: source for source, channel in enumerate(on.tolist())}
         sources = np.array([source_of.get(channel, -1) for channel in self.channels.tolist()])
-        branches = np.zeros(len(sources) + 1, int)
+        # The extra last entry is the one that ROOT indexes.
+        observed_branches = np.zeros(len(sources) + 1, int)
         for node in reversed(range(len(sources))):
-            branches[self.parents[node]] += sources[node] >= 0 or branches[node] > 0
-        is_kept = np.append((sources >= 0) | (branches[:-1] > 1), True)
-        parents, probabilities = self.parents.copy(), list(self.probabilities)
-        for node in np.flatnonzero(is_kept[:-1] | (branches[:-1] > 0)).tolist():
-            if not is_kept[parent := parents[node]]:
-                parents[node], probabilities[node] = (
-                    parents[parent],
-                    probabilities[parent] @ probabilities[node],
-                )
+            if sources[node] >= 0 or observed_branches[node] > 0:
+                observed_branches[self.parents[node]] += 1
+        is_kept = np.append((sources >= 0) | (observed_branches[:-1] > 1), True)
+        parents = self.parents.copy()
+        probabilities = list(self.probabilities)
+        for node in np.flatnonzero(is_kept[:-1] | (observed_branches[:-1] > 0)).tolist():
+            parent = parents[node]
+            if not is_kept[parent]:
+                parents[node] = parents[parent]
+                probabilities[node] = probabilities[parent] @ probabilities[node]
         kept = np.flatnonzero(is_kept[:-1])
         node_of = np.append(np.cumsum(is_kept[:-1]) - 1, ROOT)
         shape = (len(kept), *self.probabilities.shape[1:])

@@ -37,38 +37,48 @@ class TreeMoves:
 
     def sweep(self, level_indices: Ints, proposed: Ints) -> tuple[float, Floats]:
         on = np.flatnonzero(level_indices != OFF)
-        both = (np.concatenate([level_indices[on], proposed[on]]), np.tile(on, 2))
-        bins, likelihoods = self.rows.bins[both], self.likelihoods[both]
+        current_and_proposed = (np.concatenate([level_indices[on], proposed[on]]), np.tile(on, 2))
+        bins = self.rows.bins[current_and_proposed]
+        likelihoods = self.likelihoods[current_and_proposed]
         if self.sweeps % SWEEPS_PER_RANKING == 0:
             self.contenders.clear()
         self.sweeps += 1
-        right, gains = 0.0, np.zeros(len(level_indices))
+        correct = 0.0
+        gains = np.zeros(len(level_indices))
         for fold, tree in enumerate(self.trees):
             parents, sources, probabilities = tree.observed_part(on)
             forest = Forest.of(parents, probabilities, likelihoods, np.float32)
             members = np.flatnonzero(self.rows.fold == fold)
-            read, truth = bins.take(members, axis=1), self.rows.class_index[members]
+            fold_bins = bins.take(members, axis=1)
+            labels = self.rows.class_index[members]
             log_priors = np.log(tree.priors)
             if fold not in self.contenders:
-                self.contenders[fold] = _contenders(forest, sources, read, truth, log_priors)
+                self.contenders[fold] = _contenders(forest, sources, fold_bins, labels, log_priors)
             is_on = sources >= 0
-            others = np.where(is_on, sources + len(on), -1)
-            own, rival = np.full((2, len(parents) + 1, len(members)), -np.inf)
+            proposed_sources = np.where(is_on, sources + len(on), -1)
+            # One row for each node's proposal, and a last row for the current setting.
+            true_scores, rival_scores = np.full((2, len(parents) + 1, len(members)), -np.inf)
             for label, is_contender in enumerate(self.contenders[fold].T):
                 rows = np.flatnonzero(is_contender)
-                logs = forest.swapped(sources, others, read, rows, label) + log_priors[label]
-                is_own = truth[rows] == label
-                own[:, rows[is_own]] = logs[:, is_own]
-                rival[:, rows[~is_own]] = np.maximum(rival[:, rows[~is_own]], logs[:, ~is_own])
-            totals = (own > rival) @ self.rows.weights[members]
-            right += totals[-1]
+                log_likelihood = forest.swapped(sources, proposed_sources, fold_bins, rows, label)
+                log_joint = log_likelihood + log_priors[label]
+                is_true = labels[rows] == label
+                true_scores[:, rows[is_true]] = log_joint[:, is_true]
+                rival_scores[:, rows[~is_true]] = np.maximum(
+                    rival_scores[:, rows[~is_true]], log_joint[:, ~is_true]
+                )
+            totals = (true_scores > rival_scores) @ self.rows.weights[members]
+            correct += totals[-1]
             gains[on[sources[is_on]]] += totals[:-1][is_on] - totals[-1]
-        return right, gains
+        return correct, gains
 
 
-def _contenders(forest: Forest, sources: Ints, bins: Ints, truth: Ints, log_priors: Floats) -> Mask:
+def _contenders(
+    forest: Forest, sources: Ints, bins: Ints, labels: Ints, log_priors: Floats
+) -> Mask:
+    """Return a (rows, classes) mask of each row's true class and its nearest rivals."""
     if len(log_priors) <= RIVALS + 2:  # ranking would cost more than it saves
-        return np.ones((len(truth), len(log_priors)), bool)
-    logs = forest.log_joint(sources, log_priors, bins)
-    logs[np.arange(len(truth)), truth] = np.inf
-    return logs >= np.sort(logs, axis=1)[:, -RIVALS - 1, None]
+        return np.ones((len(labels), len(log_priors)), bool)
+    log_joint = forest.log_joint(sources, log_priors, bins)
+    log_joint[np.arange(len(labels)), labels] = np.inf
+    return log_joint >= np.sort(log_joint, axis=1)[:, -RIVALS - 1, None]

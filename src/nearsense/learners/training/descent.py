@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop: mini-batch gradient descent through a sensor and a network."""
 
 import math
 from collections.abc import Callable
@@ -20,10 +20,11 @@ class Sensor(Protocol):
 
     channels: Ints
 
-    def read(self, signals: Floats, rng: np.random.Generator) -> Floats: ...
+    def read(self, signals: Floats, rng: np.random.Generator) -> Floats:
+        """Return the network's inputs for a batch of signals, with fresh noise."""
 
     def learn(self, gradients: Floats, rate: float, decay: float) -> None:
-        """Take one step, given the loss's slope along each output of the last `read`."""
+        """Take one step, given the loss's gradient for each output of the last `read`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +38,13 @@ class Schedule:
     dropout: float = 0.0
 
     def shortened(self, rows: int, max_passes: int, min_steps: int, effort: float) -> Self:
-        """Few rows need fewer steps. Of those, `effort` is the share to take."""
+        """Return a schedule with fewer steps for few rows, then cut to the share `effort`."""
         steps = min(self.steps, max(max_passes * rows // BATCH_ROWS, min_steps))
         return replace(self, steps=max(int(effort * steps), min_steps // 3))
 
     def rate_at(self, step: int) -> float:
-        fall = (1 + math.cos(math.pi * step / self.steps)) / 2
-        return self.rate * fall * min((step + 1) / WARM_UP_STEPS, 1)
+        cosine = (1 + math.cos(math.pi * step / self.steps)) / 2
+        return self.rate * cosine * min((step + 1) / WARM_UP_STEPS, 1)
 
 
 def descend(
@@ -55,8 +56,8 @@ def descend(
     before_step: Callable[[int], None] = lambda _: None,
 ) -> None:
     """Minimise the classification loss, with fresh noise in every batch."""
-    kept = rng.random(POOL_SIZE + BATCH_ROWS * network.widths[0], np.float32) >= schedule.dropout
-    masks = Pool(kept / np.float32(1 - schedule.dropout))
+    is_kept = rng.random(POOL_SIZE + BATCH_ROWS * network.widths[0], np.float32) >= schedule.dropout
+    masks = Pool(is_kept / np.float32(1 - schedule.dropout))
     for step, rows in enumerate(examples.order(schedule.steps, rng)):
         before_step(step)
         signals, labels = examples.batch(rows, sensor.channels, rng)
@@ -71,7 +72,7 @@ def descend(
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Random values, handed out from random places: far quicker than drawing anew."""
+    """Random values drawn once and sliced at random offsets, which is faster than new draws."""
 
     values: Floats
 

@@ -9,6 +9,11 @@ from nearsense.arrays import Floats, Ints, Mask
 from nearsense.kernels import float_kernel
 from nearsense.learners.training.weights import Weights
 
+# Far below any score, so that the last layer can share the loop that applies the ReLU.
+NO_FLOOR = -1e30
+# Clipping keeps tiny probabilities from becoming denormal numbers, which are very slow.
+MIN_RELATIVE_LOGIT = -20
+
 
 class Network:
     """`widths` runs from the inputs to the classes. With one width, the inputs are the scores."""
@@ -23,6 +28,7 @@ class Network:
         self.weights = Weights.of(np.concatenate([[], *map(np.ravel, layers)]))
 
     def layers(self) -> list[Floats]:
+        """Return a view of each layer's weights, with its biases as the last row."""
         shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(self.widths)]
         ends = np.cumsum([rows * columns for rows, columns in shapes], dtype=int)
         parts = np.split(self.weights.values, ends)
@@ -32,13 +38,13 @@ class Network:
         """Drop inputs. The biases take over what their `means` contributed."""
         first = self.layers()[0]
         first[-1] += means[~is_kept] @ first[:-1][~is_kept]
-        stays = np.ones(self.weights.values.size, bool)
-        stays[: first[:-1].size] = np.repeat(is_kept, first.shape[1])
-        self.weights.keep(stays)
+        is_weight_kept = np.ones(self.weights.values.size, bool)
+        is_weight_kept[: first[:-1].size] = np.repeat(is_kept, first.shape[1])
+        self.weights.keep(is_weight_kept)
         self.widths[0] = np.count_nonzero(is_kept)
 
     def gradients(self, inputs: Floats, mask: Floats, labels: Ints, smoothing: float) -> Floats:
-        """Set the loss's slope along each weight, and give that along each input.
+        """Backpropagate: store the weights' gradients, and return those of the inputs.
 
         The inputs are first multiplied by `mask`, in place.
         """
@@ -49,15 +55,19 @@ class Network:
 def _gradients(
     inputs: Floats, mask: Floats, labels: Ints, widths: Ints, state: Floats, smoothing: float
 ) -> Floats:
-    values, gradients = state[0], state[1]
+    values = state[0]
+    gradients = state[1]
     _multiply(inputs, mask)
-    rows, depth = len(inputs), len(widths) - 1
-    activations, start = [inputs], 0
+    rows = len(inputs)
+    depth = len(widths) - 1
+    activations = [inputs]
+    start = 0
     for layer in range(depth):
-        size, width = widths[layer] * widths[layer + 1], widths[layer + 1]
+        size = widths[layer] * widths[layer + 1]
+        width = widths[layer + 1]
         sums = np.dot(activations[layer], values[start : start + size].reshape(-1, width))
         bias = values[start + size : start + size + width]
-        floor = np.float32(0 if layer < depth - 1 else -1e30)
+        floor = np.float32(0 if layer < depth - 1 else NO_FLOOR)
         for row in range(rows):
             for unit in range(width):
                 sums[row, unit] = max(sums[row, unit] + bias[unit], floor)
@@ -65,10 +75,12 @@ def _gradients(
         start += size + width
     errors = _softmax_errors(activations[depth], labels, smoothing)
     for layer in range(depth - 1, -1, -1):
-        size, width = widths[layer] * widths[layer + 1], widths[layer + 1]
+        size = widths[layer] * widths[layer + 1]
+        width = widths[layer + 1]
         start -= size + width
-        below, bias_gradients = activations[layer], gradients[start + size : start + size + width]
-        np.dot(below.T, errors, gradients[start : start + size].reshape(-1, width))
+        layer_inputs = activations[layer]
+        bias_gradients = gradients[start + size : start + size + width]
+        np.dot(layer_inputs.T, errors, gradients[start : start + size].reshape(-1, width))
         for unit in range(width):
             bias_gradients[unit] = 0
         for row in range(rows):
@@ -77,8 +89,8 @@ def _gradients(
         errors = np.dot(errors, values[start : start + size].reshape(-1, width).T)
         if layer > 0:
             for row in range(rows):
-                for unit in range(below.shape[1]):
-                    errors[row, unit] *= np.float32(below[row, unit] > 0)
+                for unit in range(layer_inputs.shape[1]):
+                    errors[row, unit] *= np.float32(layer_inputs[row, unit] > 0)
     _multiply(errors, mask)
     return errors
 
@@ -92,17 +104,22 @@ def _multiply(values: Floats, mask: Floats) -> None:
 
 @float_kernel
 def _softmax_errors(scores: Floats, labels: Ints, smoothing: float) -> Floats:
+    """Return the gradient of the mean cross-entropy, with label smoothing, for each score."""
     rows, classes = scores.shape
     errors = np.empty((rows, classes), np.float32)
-    share, floor = np.float32(1 / rows), np.float32(smoothing / classes)
+    row_weight = np.float32(1 / rows)
+    smoothed_target = np.float32(smoothing / classes)
     for row in range(rows):
-        top, total = scores[row, 0], np.float32(0)
+        max_score = scores[row, 0]
+        total = np.float32(0)
         for label in range(classes):
-            top = max(top, scores[row, label])
+            max_score = max(max_score, scores[row, label])
         for label in range(classes):
-            errors[row, label] = np.exp(max(scores[row, label] - top, np.float32(-20)))
+            errors[row, label] = np.exp(
+                max(scores[row, label] - max_score, np.float32(MIN_RELATIVE_LOGIT))
+            )
             total += errors[row, label]
         for label in range(classes):
-            errors[row, label] = (errors[row, label] / total - floor) * share
-        errors[row, labels[row]] -= np.float32(1 - smoothing) * share
+            errors[row, label] = (errors[row, label] / total - smoothed_target) * row_weight
+        errors[row, labels[row]] -= np.float32(1 - smoothing) * row_weight
     return errors

@@ -10,9 +10,12 @@ from nearsense.learners.training.descent import Pool
 from nearsense.learners.training.weights import Weights
 
 SAMPLE_ROWS = 2000
-# Fewer rows than this would be learned by heart with the larger number of knots.
+# Fewer rows than this would be overfitted with the larger number of knots.
 ROWS_FOR_MORE_KNOTS = 2000
-FEW_KNOTS, MORE_KNOTS = 5, 17
+FEW_KNOTS = 5
+MORE_KNOTS = 17
+# The mean of |z| for a standard normal z, which centres the initial distance features.
+MEAN_ABSOLUTE_Z = 0.8
 
 
 class NoisyTables:
@@ -25,7 +28,7 @@ class NoisyTables:
     levels : ndarray
         Noise rms over range, which the caller may change between steps.
     sensitivities : ndarray
-        The squared slope of the loss along each channel, summed while `is_sensing`.
+        The squared gradient of the loss for each channel, summed while `tracks_sensitivities`.
     """
 
     def __init__(
@@ -41,8 +44,10 @@ class NoisyTables:
     ) -> None:
         """`ranges` gives each converter's low end, high end and number of codes."""
         low, high, counts = ranges
-        self.channels, self.levels = channels, levels.astype(np.float32)
-        self.is_summed, self.is_sensing = features is None, False
+        self.channels = channels
+        self.levels = levels.astype(np.float32)
+        self.is_summed = features is None
+        self.tracks_sensitivities = False
         # Centred first, so that single precision is enough for a small range far from zero.
         self.ranges = np.array(
             [low - examples.fill[channels], 1 / (high - low), counts], np.float32
@@ -51,20 +56,28 @@ class NoisyTables:
         self.pool = Pool.of_noise(len(channels), rng)
         sample = examples.sample(SAMPLE_ROWS, channels)[0]
         self.variances = (sample * self.ranges[1]).var(axis=0)
-        self.bins, size = self.noisy_bins(sample, rng), bin_of_code.shape[1]
+        self.bins = self.noisy_bins(sample, rng)
+
+        size = bin_of_code.shape[1]
         cells = self.bins + size * np.arange(len(channels))
-        rows = np.bincount(cells.ravel(), minlength=bin_of_code.size).reshape(-1, size)
-        shares, even = rows / len(sample), np.minimum((np.arange(size) + 0.5) / counts[:, None], 1)
+        histogram = np.bincount(cells.ravel(), minlength=bin_of_code.size).reshape(-1, size)
+        shares = histogram / len(sample)
+        empirical_cdf = shares.cumsum(axis=1) - shares / 2
+        uniform_cdf = np.minimum((np.arange(size) + 0.5) / counts[:, None], 1)
         knot_count = MORE_KNOTS if examples.n_examples >= ROWS_FOR_MORE_KNOTS else FEW_KNOTS
-        places = (knot_count - 1.001) * (shares.cumsum(axis=1) - shares / 2 + even) / 2
-        places = np.take_along_axis(places, bin_of_code, axis=1)
-        self.places = places.astype(np.float32)
+        # Just short of the last knot, so that each bin has a next knot to interpolate towards.
+        max_position = knot_count - 1.001
+        knot_positions = max_position * (empirical_cdf + uniform_cdf) / 2
+        knot_positions = np.take_along_axis(knot_positions, bin_of_code, axis=1)
+        self.knot_positions = knot_positions.astype(np.float32)
+
         knots = np.zeros((len(channels), knot_count, features or examples.classes))
         if features:  # they start as the reading and its distance from the mean
-            mean = np.sum(shares * places, axis=1, keepdims=True)
-            spread = np.sum(shares * (places - mean) ** 2, axis=1, keepdims=True) ** 0.5
-            standard = (np.arange(knot_count) - mean) / np.maximum(spread, 1)
-            knots[:, :, 0], knots[:, :, 1:] = standard, (np.abs(standard) - 0.8)[:, :, None]
+            mean = np.sum(shares * knot_positions, axis=1, keepdims=True)
+            deviation = np.sum(shares * (knot_positions - mean) ** 2, axis=1, keepdims=True) ** 0.5
+            z_scores = (np.arange(knot_count) - mean) / np.maximum(deviation, 1)
+            knots[:, :, 0] = z_scores
+            knots[:, :, 1:] = (np.abs(z_scores) - MEAN_ABSOLUTE_Z)[:, :, None]
         self.knots = Weights.of(knots)
 
     def noisy_bins(self, signals: Floats, rng: np.random.Generator) -> Ints:
@@ -72,34 +85,45 @@ class NoisyTables:
         return _noisy_codes(signals, noise, self.ranges, self.levels)
 
     def tables(self) -> Floats:
-        """Of shape (channels, bins, outputs)."""
-        return _interpolate(self.knots.values, self.places)
+        """Return the interpolated tables, of shape (channels, bins, outputs)."""
+        return _interpolate(self.knots.values, self.knot_positions)
 
     def mean_outputs(self) -> Floats:
-        """Of shape (channels, outputs), over the last batch."""
+        """Return the mean outputs over the last batch, of shape (channels, outputs)."""
         return self.tables()[np.arange(len(self.channels)), self.bins].mean(axis=0)
 
     def keep(self, is_kept: Mask) -> None:
+        """Drop channels. If tables are summed, the first one kept takes over their mean scores."""
         if self.is_summed:
             self.knots.values[is_kept.argmax()] += self.mean_outputs()[~is_kept].sum(axis=0)
         self.knots.keep(is_kept)
-        for name in ("channels", "levels", "sensitivities", "variances", "places"):
-            setattr(self, name, getattr(self, name)[is_kept])
+        self.channels = self.channels[is_kept]
+        self.levels = self.levels[is_kept]
+        self.sensitivities = self.sensitivities[is_kept]
+        self.variances = self.variances[is_kept]
+        self.knot_positions = self.knot_positions[is_kept]
         self.ranges = np.ascontiguousarray(self.ranges[:, is_kept])
         self.bins = np.ascontiguousarray(self.bins[:, is_kept])
 
     def read(self, signals: Floats, rng: np.random.Generator) -> Floats:
-        self.bins = _noisy_codes(
-            signals, self.pool.draw(signals.shape, rng), self.ranges, self.levels
-        )
+        noise = self.pool.draw(signals.shape, rng)
+        self.bins = _noisy_codes(signals, noise, self.ranges, self.levels)
         self._tables = self.tables()
         return _look_up(self.bins, self._tables, self.is_summed)
 
     def learn(self, gradients: Floats, rate: float, decay: float) -> None:
-        read = (self.bins, gradients, self.is_summed)
-        _knot_gradients(*read, self.places, self.knots.gradients)
-        if self.is_sensing:
-            _add_sensitivities(*read, self._tables, self.ranges[2], self.sensitivities)
+        _knot_gradients(
+            self.bins, gradients, self.is_summed, self.knot_positions, self.knots.gradients
+        )
+        if self.tracks_sensitivities:
+            _add_sensitivities(
+                self.bins,
+                gradients,
+                self.is_summed,
+                self._tables,
+                self.ranges[2],
+                self.sensitivities,
+            )
         self.knots.update(rate, decay if self.is_summed else 0.0)
 
 
@@ -119,17 +143,16 @@ def _noisy_codes(signals: Floats, noise: Floats, ranges: Floats, levels: Floats)
 
 
 @float_kernel
-def _interpolate(knots: Floats, places: Floats) -> Floats:
-    tables = np.empty((*places.shape, knots.shape[2]), np.float32)
-    for channel in range(len(places)):
-        for read in range(places.shape[1]):
-            knot = np.uint32(places[channel, read])
-            past = places[channel, read] - np.float32(knot)
+def _interpolate(knots: Floats, knot_positions: Floats) -> Floats:
+    tables = np.empty((*knot_positions.shape, knots.shape[2]), np.float32)
+    for channel in range(len(knot_positions)):
+        for code in range(knot_positions.shape[1]):
+            knot = np.uint32(knot_positions[channel, code])
+            fraction = knot_positions[channel, code] - np.float32(knot)
             for output in range(knots.shape[2]):
                 left = knots[channel, knot, output]
-                tables[channel, read, output] = left + past * (
-                    knots[channel, knot + np.uint32(1), output] - left
-                )
+                right = knots[channel, knot + np.uint32(1), output]
+                tables[channel, code, output] = left + fraction * (right - left)
     return tables
 
 
@@ -140,44 +163,44 @@ def _look_up(bins: Ints, tables: Floats, is_summed: bool) -> Floats:
         outputs = np.zeros((len(bins), width), np.float32)
         for row in range(len(bins)):
             for channel in range(channels):
-                read = bins[row, channel]
+                code = bins[row, channel]
                 for output in range(width):
-                    outputs[row, output] += tables[channel, read, output]
+                    outputs[row, output] += tables[channel, code, output]
         return outputs
     outputs = np.empty((len(bins), width * channels), np.float32)
     for row in range(len(bins)):
         for output in range(width):
-            laid = outputs[row, output * channels :]
+            by_channel = outputs[row, output * channels :]
             for channel in range(channels):
-                laid[channel] = tables[channel, bins[row, channel], output]
+                by_channel[channel] = tables[channel, bins[row, channel], output]
     return outputs
 
 
 @float_kernel
 def _knot_gradients(
-    bins: Ints, gradients: Floats, is_summed: bool, places: Floats, knots: Floats
+    bins: Ints, gradients: Floats, is_summed: bool, knot_positions: Floats, knots: Floats
 ) -> None:
     channels, _, width = knots.shape
-    tables = np.zeros((*places.shape, width), np.float32)
+    tables = np.zeros((*knot_positions.shape, width), np.float32)
     for row in range(len(bins)):
         if is_summed:
             for channel in range(channels):
-                read = bins[row, channel]
+                code = bins[row, channel]
                 for output in range(width):
-                    tables[channel, read, output] += gradients[row, output]
+                    tables[channel, code, output] += gradients[row, output]
             continue
         for output in range(width):
-            laid = gradients[row, output * channels :]
+            by_channel = gradients[row, output * channels :]
             for channel in range(channels):
-                tables[channel, bins[row, channel], output] += laid[channel]
+                tables[channel, bins[row, channel], output] += by_channel[channel]
     knots.fill(0)
     for channel in range(channels):
-        for read in range(places.shape[1]):
-            knot = np.uint32(places[channel, read])
-            past = places[channel, read] - np.float32(knot)
+        for code in range(knot_positions.shape[1]):
+            knot = np.uint32(knot_positions[channel, code])
+            fraction = knot_positions[channel, code] - np.float32(knot)
             for output in range(width):
-                share = past * tables[channel, read, output]
-                knots[channel, knot, output] += tables[channel, read, output] - share
+                share = fraction * tables[channel, code, output]
+                knots[channel, knot, output] += tables[channel, code, output] - share
                 knots[channel, knot + np.uint32(1), output] += share
 
 
@@ -187,31 +210,30 @@ def _add_sensitivities(
 ) -> None:
     channels, _, width = tables.shape
     for channel in range(channels):
-        total, top = np.float32(0), int(counts[channel]) - 1
+        total = np.float32(0)
+        top = int(counts[channel]) - 1
         for row in range(len(bins)):
-            read, slope = int(bins[row, channel]), np.float32(0)
-            below, above = np.uint32(max(read - 1, 0)), np.uint32(min(read + 1, top))
+            code = int(bins[row, channel])
+            gradient = np.float32(0)
+            below = np.uint32(max(code - 1, 0))
+            above = np.uint32(min(code + 1, top))
             for output in range(width):
-                rise = tables[channel, above, output] - tables[channel, below, output]
-                slope += (
-                    rise
-                    * gradients[
-                        row, np.uint32(output if is_summed else output * channels + channel)
-                    ]
-                )
-            total += slope * slope
+                difference = tables[channel, above, output] - tables[channel, below, output]
+                column = np.uint32(output if is_summed else output * channels + channel)
+                gradient += difference * gradients[row, column]
+            total += gradient * gradient
         totals[channel] += total * counts[channel] ** 2
 
 
 @kernel
 def summed_rows(tables: Floats, bias: Floats, bins: Ints) -> Floats:
-    """`bias + Σ tables[i, bins[i, row]]`, of shape (rows, classes)."""
+    """Return `bias + Σ tables[i, bins[i, row]]`, of shape (rows, classes)."""
     sums = np.empty((bins.shape[1], len(bias)))
     for row in range(len(sums)):
         for label in range(len(bias)):
             sums[row, label] = bias[label]
         for index in range(len(bins)):
-            read = bins[index, row]
+            code = bins[index, row]
             for label in range(len(bias)):
-                sums[row, label] += tables[index, read, label]
+                sums[row, label] += tables[index, code, label]
     return sums

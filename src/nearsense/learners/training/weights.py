@@ -8,8 +8,11 @@ import numpy as np
 from nearsense.arrays import Floats, Mask
 from nearsense.kernels import float_kernel
 
-MOMENTUM = 0.9
-SQUARE_MOMENTUM = 0.99
+BETA_1 = 0.9
+BETA_2 = 0.99
+EPSILON = 1e-8
+# A dead unit's state would otherwise fade into denormal numbers, which are very slow.
+GRADIENT_OFFSET = 1e-15
 
 
 @dataclass(eq=False)
@@ -44,13 +47,16 @@ class Weights:
 
 @float_kernel
 def _adamw(state: Floats, steps: int, rate: float, decay: float) -> None:
-    values, gradients, means, squares = state[0], state[1], state[2], state[3]
-    pace = np.float32(rate * np.sqrt(1 - SQUARE_MOMENTUM**steps) / (1 - MOMENTUM**steps))
-    kept, tiny = np.float32(1 - rate * decay), np.float32(1e-15)
+    values = state[0]
+    gradients = state[1]
+    means = state[2]
+    squares = state[3]
+    step_size = np.float32(rate * np.sqrt(1 - BETA_2**steps) / (1 - BETA_1**steps))
+    decay_factor = np.float32(1 - rate * decay)
+    offset = np.float32(GRADIENT_OFFSET)
     for index in range(len(values)):
-        # A dead unit's state would otherwise fade into denormal numbers, which are very slow.
-        slope = gradients[index] + tiny
-        means[index] += np.float32(1 - MOMENTUM) * (slope - means[index])
-        squares[index] += np.float32(1 - SQUARE_MOMENTUM) * (slope * slope - squares[index])
-        move = pace * means[index] / (np.sqrt(squares[index]) + np.float32(1e-8))
-        values[index] = kept * values[index] - move
+        gradient = gradients[index] + offset
+        means[index] += np.float32(1 - BETA_1) * (gradient - means[index])
+        squares[index] += np.float32(1 - BETA_2) * (gradient * gradient - squares[index])
+        update = step_size * means[index] / (np.sqrt(squares[index]) + np.float32(EPSILON))
+        values[index] = decay_factor * values[index] - update
