@@ -12,6 +12,11 @@ import numpy as np
 _is_uncompiled = ContextVar("is_uncompiled", default=False)
 _lock = Lock()  # threads that first call a kernel at once must not each compile it
 
+CACHED_BLOCK_CELLS = 2**16
+MIN_BLOCK_ROWS = 64
+NUMPY_BLOCK_CELLS = 2**23
+MAX_NUMPY_BLOCK_ROWS = 8192
+
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the cores.
@@ -23,12 +28,12 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def float_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A kernel that may reorder sums, which lets them use vector instructions. It takes no NaN."""
+    """Compile a kernel that may reorder sums to vectorise them. Its inputs must hold no NaN."""
     return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nnan", "nsz"}))
 
 
 def row_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A kernel whose inner loops run `across` rows, so that NumPy can run it too.
+    """Compile a kernel whose inner loops run `across` rows, so that NumPy can run it too.
 
     Numba widens integers to 64 bits and NumPy does not, so no value may leave its own type.
     """
@@ -36,30 +41,30 @@ def row_kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def float_row_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A row kernel that may reorder sums, which lets them use vector instructions."""
+    """Compile a row kernel that may reorder sums to vectorise them."""
     return cast(Function, _RowKernel(function, fastmath={"reassoc", "contract"}))
 
 
 def rows_per_block(width: int) -> int:
     """Return how many rows of this width stay in the processor's cache as kernels pass them on."""
     if is_uncompiled():  # NumPy takes one input at a time, and each call must be worth making
-        return min(2**23 // width + 1, 8192)
-    return max(2**16 // width, 64)
+        return min(NUMPY_BLOCK_CELLS // width + 1, MAX_NUMPY_BLOCK_ROWS)
+    return max(CACHED_BLOCK_CELLS // width, MIN_BLOCK_ROWS)
 
 
 def across(count: int) -> Iterable[Any]:
-    """Compiled, each index in turn. Otherwise all of them at once."""
+    """Return `range(count)` when compiled, and otherwise one slice of all the indices."""
     return (slice(count),)
 
 
 def where(condition: Any, one: Any, other: Any) -> Any:
-    """`one if condition else other`, for a row or for all."""
+    """Return `one if condition else other`, for a row or for all."""
     return np.where(condition, one, other)
 
 
 @contextmanager
 def uncompiled() -> Iterator[None]:
-    """Leave row kernels to NumPy, which does millions of cells before Numba has started."""
+    """Run row kernels with NumPy, which does millions of cells in the time Numba takes to load."""
     with _is_uncompiled.set(True):
         yield
 
@@ -75,7 +80,7 @@ class _Kernel:
         self.__module__ = function.__module__
 
     def __reduce__(self) -> str:
-        """By name, as a function is."""
+        """Pickle by name, like a function."""
         return self.function.__name__
 
     def __call__(self, *arguments: Any) -> Any:
@@ -88,7 +93,7 @@ class _Kernel:
 
     @property
     def _numba_type_(self) -> Any:
-        """What Numba asks when another kernel calls this one."""
+        """The type that Numba looks up when another kernel calls this one."""
         return self.compiled._numba_type_
 
 
@@ -101,12 +106,14 @@ class _RowKernel(_Kernel):
 
 
 @cache
-def _dispatcher(of: _Kernel) -> Any:
-    return _numba().njit(cache=True, nogil=True, error_model="numpy", **of.options)(of.function)
+def _dispatcher(wrapper: _Kernel) -> Any:
+    njit = _numba().njit(cache=True, nogil=True, error_model="numpy", **wrapper.options)
+    return njit(wrapper.function)
 
 
 @cache
 def _numba() -> Any:
+    """Import Numba, and register the compiled forms of `across` and `where`."""
     import numba
     from numba.extending import overload
 

@@ -6,8 +6,8 @@ from nearsense.hardware.sensor_part import QUANTITIES, RANGE_UNITS, Mode, Sensor
 
 
 def show_parts() -> None:
-    rows = sorted((*_kind_and_gist(file), name) for name, file in parts().items())
-    show_table(["name", "kind", ""], [(name, kind, gist) for kind, gist, name in rows])
+    rows = sorted((*_kind_and_summary(file), name) for name, file in parts().items())
+    show_table(["name", "kind", ""], [(name, kind, summary) for kind, summary, name in rows])
     say("`nearsense parts NAME` shows one, with its sources.")
 
 
@@ -18,30 +18,32 @@ def show_part(name: str) -> None:
     if part := file.sensor:
         say(f"{part.name}. {part.source}.")
         say(f"Asleep {part.sleep_ua:g} µA. FIFO {part.fifo_bytes} bytes. {part.note}")
-        for quantity in (q for q in QUANTITIES if getattr(part, q)):
-            say(f"Ranges: ±{', '.join(getattr(part, quantity).ranges)} {RANGE_UNITS[quantity]}.")
+        for quantity in QUANTITIES:
+            if axes := getattr(part, quantity):
+                say(f"Ranges: ±{', '.join(axes.ranges)} {RANGE_UNITS[quantity]}.")
         rows = [(mode.name, _currents(mode), mode.source) for mode in part.modes]
         show_table(["mode", "µA at Hz (≤: an upper bound)", "source"], rows)
     for section in filter(None, (file.mcu, file.ladder, file.compressive)):
         show_table(["key", "value"], list(section))
 
 
-def _kind_and_gist(file: HardwareFile) -> tuple[str, str]:
+def _kind_and_summary(file: HardwareFile) -> tuple[str, str]:
     if file.sensor:
-        return "sensor", _gist(file.sensor)
+        return "sensor", _summary(file.sensor)
     if file.mcu:
         return "microcontroller", f"{file.mcu.core}, {file.mcu.run_ua_per_mhz:g} µA/MHz"
     return "noise ladder", f"{len(file.ladder.levels) if file.ladder else 0} levels"
 
 
-def _gist(part: SensorSection) -> str:
+def _summary(part: SensorSection) -> str:
     currents = [mode.at(mode.current_ua, rate) for mode in part.modes for rate in mode.rates_hz]
-    senses = " and ".join(quantity for quantity in QUANTITIES if getattr(part, quantity))
-    return f"{senses}, {min(currents):g} to {max(currents):g} µA"
+    quantities = " and ".join(quantity for quantity in QUANTITIES if getattr(part, quantity))
+    return f"{quantities}, {min(currents):g} to {max(currents):g} µA"
 
 
 def _currents(mode: Mode) -> str:
-    return ", ".join(
-        f"{'≤' * (rate in mode.bounded_hz)}{mode.at(mode.current_ua, rate):g} at {rate:g}"
-        for rate in mode.rates_hz
-    )
+    entries = []
+    for rate in mode.rates_hz:
+        prefix = "≤" if rate in mode.bounded_hz else ""
+        entries.append(f"{prefix}{mode.at(mode.current_ua, rate):g} at {rate:g}")
+    return ", ".join(entries)

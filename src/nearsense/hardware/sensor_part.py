@@ -15,16 +15,18 @@ RANGE_UNITS = {"accelerometer": "g", "gyroscope": "dps"}
 # In mg and mdps, for a part whose file gives none.
 DEFAULT_OFFSETS = {"accelerometer": 20.0, "gyroscope": 500.0}
 ErrorShare = Annotated[float, Field(ge=0, le=0.2)]
+BitIndex = Annotated[int, Field(ge=0, le=7)]
+BitSpan = Annotated[list[BitIndex], Field(min_length=2, max_length=2)]
+RangeKey = Annotated[str, Field(pattern=r"^[1-9]\d*(\.\d+)?$")]
+RateKey = Annotated[str, Field(pattern=r"^\d+(\.\d+)?$")]
 
 
 class Register(Section):
-    """`fields` gives each one's highest and lowest bit."""
+    """A control register. `fields` gives each field's highest and lowest bit."""
 
     address: Byte
     reset: Byte = 0
-    fields: dict[
-        str, Annotated[list[Annotated[int, Field(ge=0, le=7)]], Field(min_length=2, max_length=2)]
-    ]
+    fields: dict[str, BitSpan]
 
 
 class Range(Section):
@@ -42,9 +44,7 @@ class Axes(Section):
     """
 
     bits: Bits
-    ranges: Annotated[
-        dict[Annotated[str, Field(pattern=r"^[1-9]\d*(\.\d+)?$")], Range], Field(min_length=1)
-    ]
+    ranges: Annotated[dict[RangeKey, Range], Field(min_length=1)]
     fallback_noise: Positive | None = None
     offset: Amount | None = None
     gain_error: ErrorShare = 0.02
@@ -80,6 +80,7 @@ class Mode(Section):
     gyroscope: Sensing | None = None
 
     def at(self, figures: float | list[float], rate_hz: float) -> float:
+        """Return the figure for a rate, given one for all rates or a list with one for each."""
         return figures[self.rates_hz.index(rate_hz)] if isinstance(figures, list) else figures
 
 
@@ -98,9 +99,7 @@ class SensorSection(Section):
     frame_overhead_bytes: Annotated[int, Field(ge=0)] = 0
     accelerometer: Axes | None = None
     gyroscope: Axes | None = None
-    rate_fields: dict[Annotated[str, Field(pattern=r"^\d+(\.\d+)?$")], Fields] = Field(
-        default_factory=dict
-    )
+    rate_fields: dict[RateKey, Fields] = Field(default_factory=dict)
     registers: dict[str, Register] = Field(default_factory=dict)
     modes: Annotated[list[Mode], Field(min_length=1, max_length=64)]
 
@@ -143,12 +142,13 @@ class SensorSection(Section):
             raise ValueError(f"mode {mode.name!r} needs one figure for each of its rates")
 
     def register_values(self, fields: Fields) -> dict[str, tuple[int, int]]:
-        """Each register's address and value. Fields that are not given keep their reset value."""
+        """Return each register's address and value. Fields not given keep their reset value."""
         values = {}
         for name, register in self.registers.items():
             value = register.reset
             for field, (high, low) in register.fields.items():
                 if field in fields:
-                    value = value & ~((2 << high) - (1 << low)) | fields[field] << low
+                    mask = (2 << high) - (1 << low)
+                    value = (value & ~mask) | (fields[field] << low)
             values[name] = (register.address, value)
         return values

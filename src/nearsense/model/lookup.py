@@ -54,8 +54,8 @@ def _look_up(bins: Ints, tables: Ints) -> Ints:
     for index in range(inputs):
         for feature in range(width):
             table = tables[index, feature]
-            read = bins[index]
+            input_bins = bins[index]
             output = outputs[index * width + feature]
-            for row in across(len(read)):
-                output[row] = table[np.uint32(read[row])]
+            for row in across(len(input_bins)):
+                output[row] = table[np.uint32(input_bins[row])]
     return outputs

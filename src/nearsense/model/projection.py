@@ -1,5 +1,6 @@
 """The stage that does in integers what a compressive sensor does in analogue."""
 
+import math
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -11,7 +12,16 @@ from nearsense.data.limits import MAX_MATRIX_ENTRIES
 from nearsense.hardware.sensing import Generated, generate
 from nearsense.model.dense import exact_product, product_bounds
 from nearsense.model.memory import Footprint
-from nearsense.model.record import Bounds, Float64s, Int16s, Record, Stage, require, stored_bits
+from nearsense.model.record import (
+    INT32,
+    Bounds,
+    Float64s,
+    Int16s,
+    Record,
+    Stage,
+    require,
+    stored_bits,
+)
 
 
 class Generator(Record):
@@ -39,20 +49,20 @@ class Projection(Stage):
         return generate(self.generator.kind, self.generator.state, *self.generator.shape)
 
     @cached_property
-    def _floats(self) -> Floats:
+    def _float_matrix(self) -> Floats:
         return self.matrix.astype(np.float32)
 
     @cached_property
-    def _gain(self) -> float:
-        return float(np.abs(self._floats).sum(axis=1, dtype=np.float64).max())
+    def _max_row_norm(self) -> float:
+        return float(np.abs(self._float_matrix).sum(axis=1, dtype=np.float64).max())
 
     def apply(self, values: Ints) -> Ints:
-        return exact_product(self._floats, self._gain, values).astype(np.int32)
+        return exact_product(self._float_matrix, self._max_row_norm, values).astype(np.int32)
 
     def scaled(self, measurements: Floats) -> Ints:
-        """This stage's outputs for real measurements (M, rows)."""
+        """Return this stage's outputs for real measurements (M, rows)."""
         steps = np.rint((measurements - self.offset[:, None]) / self.step)
-        return np.clip(steps, -(2**31), 2**31 - 1).astype(np.int32, order="C")
+        return np.clip(steps, INT32.min, INT32.max).astype(np.int32, order="C")
 
     def bounds(self, inputs: Bounds) -> Bounds:
         require((self.stored is None) != (self.generator is None), "a projection needs one matrix")
@@ -91,5 +101,5 @@ class Projection(Stage):
 
 
 def _stored_rows(measurements: int, is_generated: bool) -> int:
-    """The generated code takes a stored matrix's rows in fours."""
-    return measurements if is_generated else -(-measurements // 4) * 4
+    """Return the rows after padding: the generated code takes a stored matrix's in fours."""
+    return measurements if is_generated else math.ceil(measurements / 4) * 4

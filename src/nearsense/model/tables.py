@@ -1,5 +1,6 @@
 """Stages that sort inputs into bins, and add up one table row for each."""
 
+import math
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -23,6 +24,10 @@ from nearsense.model.record import (
 # Four 16-bit sums share a 64-bit word; this many bytes can be added before one overflows.
 LANES = 4
 INPUTS_PER_WORD = 256
+MAX_DROP_BITS = 16
+# With no more significant bits in a multiplier, the generated code can clamp last.
+NARROW_MULTIPLIER_BITS = 15
+BYTES_PER_INPUT = {"narrow": 6, "shifted": 4, "general": 16}
 
 
 class Bins(Stage):
@@ -46,19 +51,22 @@ class Bins(Stage):
         span = np.maximum(high.astype(np.int64) - low, 1)
         drop = np.maximum(np.frexp(span)[1] - 16, 0)
         multiplier = ((1 << (bits.astype(np.int64) + shift)) - 1) // (span >> drop)
-        if not is_wide:  # with 15 significant bits, the generated code can clamp last
-            spare = np.maximum(np.frexp(multiplier)[1] - 15, 0)
-            multiplier = multiplier >> spare << spare
+        if not is_wide:
+            spare = np.maximum(np.frexp(multiplier)[1] - NARROW_MULTIPLIER_BITS, 0)
+            multiplier = (multiplier >> spare) << spare
         return cls(
             low=low, high=high, drop=drop, multiplier=multiplier, shift=shift, is_wide=is_wide
         )
 
     @classmethod
     def covering(cls, low: Ints, high: Ints, bits: int) -> Self:
-        """`2 ** bits` bins around each range, one power of two wide: only a shift is needed."""
-        low, high = low.astype(np.int64), high.astype(np.int64)
-        drop = min(max(int((high - low).max()).bit_length() - bits, 0), 16, 30 - bits)
-        span, ones = 1 << (drop + bits), np.ones_like(low)
+        """Cover each range with `2 ** bits` bins a power of two wide, which need only a shift."""
+        low = low.astype(np.int64)
+        high = high.astype(np.int64)
+        span_bits = int((high - low).max()).bit_length()
+        drop = min(max(span_bits - bits, 0), MAX_DROP_BITS, 30 - bits)
+        span = 1 << (drop + bits)
+        ones = np.ones_like(low)
         low = np.clip((low + high + 1 - span) // 2, INT32.min, INT32.max - span)
         high = low + span - 1
         return cls(low=low, high=high, drop=drop * ones, multiplier=ones, shift=0, is_wide=True)
@@ -66,25 +74,25 @@ class Bins(Stage):
     @property
     def tops(self) -> Ints:
         """Each input's last bin."""
-        return (
-            (self.high.astype(np.int64) - self.low) >> self.drop
-        ) * self.multiplier >> self.shift
+        spans = self.high.astype(np.int64) - self.low
+        return ((spans >> self.drop) * self.multiplier) >> self.shift
 
     @property
     def reduced(self) -> tuple[Ints, Ints]:
         """Each multiplier cut to 15 bits, and the shift that then gives the same bins."""
-        spare = np.clip(np.frexp(self.multiplier)[1] - 15, 0, self.shift).astype(np.int64)
+        excess_bits = np.frexp(self.multiplier)[1] - NARROW_MULTIPLIER_BITS
+        spare = np.clip(excess_bits, 0, self.shift).astype(np.int64)
         return self.multiplier >> spare, self.shift - spare
 
     @cached_property
     def form(self) -> Literal["narrow", "shifted", "general"]:
         """The simplest arithmetic for these bins. The first two clamp the bin, not the input."""
-        tops, (multipliers, shifts) = self.tops, self.reduced
+        tops = self.tops
+        (multipliers, shifts) = self.reduced
         if tops.min() < tops.max():
             return "general"
-        is_short = multipliers.max() < 2**15 and np.all(
-            multipliers << (self.shift - shifts) == self.multiplier
-        )
+        is_exact = np.all(multipliers << (self.shift - shifts) == self.multiplier)
+        is_short = is_exact and multipliers.max() < 2**NARROW_MULTIPLIER_BITS
         if is_short and not self.is_wide and not self.drop.any():
             return "narrow"
         is_shifted = self.shift == 0 and np.all(self.multiplier == 1) and not np.ptp(self.drop)
@@ -114,7 +122,7 @@ class Bins(Stage):
         )
         ends = np.concatenate([*inputs, self.low, self.high])
         require(self.is_wide or np.array_equal(ends, ends.astype(np.int16)), "bins must be wide")
-        require(self.drop.max() <= 16, "bins drop too many bits")
+        require(self.drop.max() <= MAX_DROP_BITS, "bins drop too many bits")
         product = ((self.high.astype(np.int64) - self.low) >> self.drop) * self.multiplier
         require((self.low <= self.high).all() and product.max() <= INT32.max, "bins overflow")
         return np.zeros_like(product), product >> self.shift
@@ -130,7 +138,7 @@ class Bins(Stage):
     @staticmethod
     def footprint(inputs: int, form: str = "general") -> Footprint:
         """Return the memory of such bins, by default in their largest form."""
-        return Footprint(inputs * {"narrow": 6, "shifted": 4, "general": 16}[form])
+        return Footprint(inputs * BYTES_PER_INPUT[form])
 
 
 class TableSum(Stage):
@@ -143,7 +151,7 @@ class TableSum(Stage):
     @cached_property
     def _words(self) -> Ints:
         inputs, bins, classes = self.tables.shape
-        lanes = np.zeros((inputs, bins, -(-classes // LANES) * LANES), "<u2")
+        lanes = np.zeros((inputs, bins, math.ceil(classes / LANES) * LANES), "<u2")
         lanes[:, :, :classes] = self.tables
         return np.ascontiguousarray(lanes.view("<u8").transpose(2, 0, 1))
 
@@ -168,7 +176,7 @@ class TableSum(Stage):
     @staticmethod
     def footprint(inputs: int, bins: int, classes: int) -> Footprint:
         """Return the memory of such tables, whose rows are whole words, and of their biases."""
-        return Footprint(inputs * bins * -(-classes // 4) * 4 + 4 * classes)
+        return Footprint(inputs * bins * math.ceil(classes / 4) * 4 + 4 * classes)
 
     @property
     def operations(self) -> int:
@@ -184,8 +192,8 @@ def _bins(values: Ints, low: Ints, high: Ints, drop: Ints, multiplier: Ints, shi
         factor = multiplier[index]
         dropped = np.uint32(drop[index])
         for row in across(values.shape[1]):
-            held = np.minimum(np.maximum(values[index, row], bottom), top)
-            above = np.uint32(np.uint32(held) - np.uint32(bottom)) >> dropped
+            clamped = np.minimum(np.maximum(values[index, row], bottom), top)
+            above = np.uint32(np.uint32(clamped) - np.uint32(bottom)) >> dropped
             bins[index, row] = np.uint32(above * factor) >> np.uint32(shift)
     return bins
 
@@ -201,9 +209,10 @@ def _table_sum(bins: Ints, words: Ints, bias: Ints) -> Ints:
         for first in range(0, inputs, INPUTS_PER_WORD):
             sums[:] = 0
             for index in range(first, min(first + INPUTS_PER_WORD, inputs)):
-                table, read = words[word, index], bins[index]
+                table = words[word, index]
+                input_bins = bins[index]
                 for row in across(rows):
-                    sums[row] += table[np.uint32(read[row])]
+                    sums[row] += table[np.uint32(input_bins[row])]
             for lane in range(min(LANES, len(bias) - word * LANES)):
                 score = scores[word * LANES + lane]
                 for row in across(rows):

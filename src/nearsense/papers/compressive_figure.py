@@ -9,16 +9,25 @@ from nearsense.papers.compressive_claims import AXES, Errors
 from nearsense.papers.results import COLOURS
 
 SYMBOLS = {"LDA": "circle", "SVM": "x"}
-# Each row's panel letters, its solid and dashed curves, and its axis.
+# Each row's panel letters (for faces, then MNIST), its solid and dashed curves, and its axis.
 PANELS = (
-    ("ab", ("rademacher", "gaussian"), "M / N; solid Rademacher, dashed Gaussian"),
-    ("cc", ("snr",), "SNR, dB"),
-    ("dd", ("known flips", "unknown flips"), "share of bits flipped; solid known, dashed unknown"),
+    (("a", "b"), ("rademacher", "gaussian"), "M / N; solid Rademacher, dashed Gaussian"),
+    (("c", "c"), ("snr",), "SNR, dB"),
+    (
+        ("d", "d"),
+        ("known flips", "unknown flips"),
+        "share of bits flipped; solid known, dashed unknown",
+    ),
 )
 
 
 def draw_figure(sets: dict[str, Errors]) -> Any:
-    titles = [f"({letters[name == 'mnist']}) {name}" for letters, _, _ in PANELS for name in sets]
+    """Return the Plotly figure, with one column for each data set."""
+    titles = [
+        f"({mnist_letter if name == 'mnist' else letter}) {name}"
+        for (letter, mnist_letter), _, _ in PANELS
+        for name in sets
+    ]
     figure = make_subplots(rows=3, cols=len(sets), subplot_titles=titles, vertical_spacing=0.09)
     for column, errors in enumerate(sets.values(), 1):
         for row, (_, axes, title) in enumerate(PANELS, 1):

@@ -12,6 +12,7 @@ DETAILED_STEPS = (5, 30)
 
 
 def draw_figure(sets: dict[str, dict[str, Any]]) -> Any:
+    """Return the Plotly figure: noise levels by channel on the left, the fronts on the right."""
     detailed = "pioneer" if "pioneer" in sets else next(iter(sets))
     powers = sets[detailed]["powers"]
     titles = [f"{detailed}, first fold, at P/{1 / powers[step]:.0f}" for step in DETAILED_STEPS]

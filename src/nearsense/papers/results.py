@@ -33,15 +33,17 @@ class Reproduction:
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write the figure, as one offline HTML file, and the numbers."""
         check_writable(Path(folder))
-        (place := output_folder(Path(folder))).mkdir(parents=True, exist_ok=True)
+        target = output_folder(Path(folder))
+        target.mkdir(parents=True, exist_ok=True)
         tables = [asdict(table) for table in self.tables]
         content = {"generator": MARK, "tables": tables, "notes": self.notes, **self.numbers}
-        write_whole(place / RESULTS, json.dumps(content, indent=1).encode())
-        write_whole(place / FIGURE, self.figure.to_html(include_plotlyjs=True).encode())
+        write_whole(target / RESULTS, json.dumps(content, indent=1).encode())
+        write_whole(target / FIGURE, self.figure.to_html(include_plotlyjs=True).encode())
         return [Path(folder, FIGURE), Path(folder, RESULTS)]
 
 
 def check_writable(folder: Path) -> None:
+    """Raise unless the folder is missing, empty, or holds an earlier reproduction."""
     folder = output_folder(folder)
     if folder.exists() and any(folder.iterdir()) and not is_marked(folder / RESULTS, MARK):
         raise not_ours(folder, "from `nearsense reproduce`")
