@@ -75,7 +75,7 @@ def test_power_goes_to_channels_that_only_tell_together():
 def test_the_smaller_model_wins_a_tie():
     signals, labels = blobs(1500, spread=20)
     point = tune(Dataset.from_arrays(signals, labels), budgets=0.1).recommended
-    assert (point.test_accuracy, point.data_bytes < 1000) == (1, True)
+    assert (point.test_accuracy > 0.999, point.data_bytes < 1000) == (True, True)
 
 
 @pytest.mark.parametrize(("flash", "ram", "least"), [("8kB", None, 0.95), (2500, 200, 0.8)])

@@ -73,8 +73,8 @@ def test_other_recordings_with_the_same_file_names_are_no_leak(tmp_path):
     write_unrelated_logs(tmp_path / "train", 0)
     write_unrelated_logs(tmp_path / "test", 1)
     assert tune(tmp_path / "train", test=tmp_path / "test", **QUICK).split.test_rows == 960
-    shutil.copy(tmp_path / "train/a/log_3.csv", tmp_path / "test/a/fresh.csv")
-    with pytest.raises(InputError, match=r"fresh\.csv.*100% of its rows"):
+    shutil.copy(tmp_path / "train/a/log_3.csv", tmp_path / "test/a/log_9.csv")
+    with pytest.raises(InputError, match=r"log_9.*100% of its rows"):
         tune(tmp_path / "train", test=tmp_path / "test", **QUICK)
 
 

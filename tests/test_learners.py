@@ -11,7 +11,7 @@ from nearsense.learners.base import Learner
 from nearsense.learners.registry import LEARNERS
 from nearsense.model.dense import Dense
 
-X, Y = blobs(900, spread=2)
+X, Y = blobs(900, spread=4)
 TRAIN, TEST = Dataset.from_arrays(X[::2], Y[::2]), Dataset.from_arrays(X[1::2], Y[1::2])
 
 
@@ -52,7 +52,10 @@ def test_it_reaches_the_front_the_report_and_the_firmware(search, tmp_path, monk
 @pytest.mark.parametrize(
     "estimator",
     [
-        *(NoiseTunedClassifier(0.1, head=head) for head in ("centroid", "lda", "naive", "tan")),
+        *(
+            NoiseTunedClassifier(0.1, head=head, max_flash="64kB")
+            for head in ("centroid", "lda", "naive", "tan")
+        ),
         *(CompressiveClassifier(3, head=head) for head in ("centroid", "naive")),
     ],
 )

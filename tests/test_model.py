@@ -195,7 +195,8 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
         model.inputs, np.arange(len(offset)), model.labels, scale, model.stages, framing
     )
     if framing:
-        readings = np.tile(readings.clip(-1e30), (2, 1))
+        # Resampling sums in another order when compiled, which may round a tie the other way.
+        readings = np.tile(readings.clip(-1e9, 1e9) + 0.1 * scale.step, (2, 1))
     device = Device.as_recorded(model, model.inputs)
     conditions = Conditions(with_margins=True)
 
@@ -208,4 +209,5 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
 
     compiled = results()
     with uncompiled():
-        assert all(map(np.array_equal, results(), compiled, strict=False))
+        for ours, expected in zip(results(), compiled, strict=True):
+            np.testing.assert_array_equal(ours, expected)

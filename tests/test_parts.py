@@ -170,7 +170,9 @@ def test_from_a_folder_of_logs_to_verified_firmware(command):
     )
     assert "#define MODEL_SENSOR_CTRL1_ADDRESS 0x20" in Path("fw/src/model.h").read_text()
     assert [verify("fw", cpu).mismatches for cpu in CPUS] == [0, 0, 0]
-    assert command("predict", "run", "logs/sit/log_0.csv").stdout == "sit\n" * 29
+    framing = Front.load("run").recommended.model.framing
+    n_decisions = (int(30 * framing.rate_hz) - framing.samples) // framing.hop + 1
+    assert command("predict", "run", "logs/sit/log_0.csv").stdout == "sit\n" * n_decisions
 
 
 def test_the_gyroscope_and_a_second_sensor_are_on_only_where_they_help():

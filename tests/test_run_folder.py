@@ -7,6 +7,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import deepcopy
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -58,14 +59,14 @@ def test_a_folder_that_is_not_ours_is_left_alone(other_front, tmp_path, name):
     assert files_in(tmp_path) == before
 
 
-@pytest.mark.parametrize("survives", [0, 1])
+@pytest.mark.parametrize("survives", range(3))
 def test_an_interrupted_save_changes_nothing(
     walks_run, other_front, tmp_path, monkeypatch, survives
 ):
     run = shutil.copytree(walks_run, tmp_path / "run")
     before, replace = files_in(run), Path.replace
     for folder in (run, tmp_path / "new"):
-        left = iter(range(survives, -1, -1))
+        left = count(survives, -1)
 
         def interrupted(self, target, left=left):
             if not next(left):
@@ -94,11 +95,11 @@ def test_a_damaged_or_newer_run_is_refused(walks_run, tmp_path, old, new, messag
         Front.load(index.parent)
 
 
-@pytest.mark.parametrize("n_files_written", range(3))
+@pytest.mark.parametrize("n_files_written", range(5))
 def test_a_full_disk_leaves_the_earlier_run_with_its_report(
     walks_run, other_front, tmp_path, monkeypatch, n_files_written
 ):
-    """The files are a model, the index and the report."""
+    """The files are a model, the index and the report, and copies of the last two to go back to."""
     run = shutil.copytree(walks_run, tmp_path / "run")
     before, fsync, written = files_in(run), os.fsync, []
 
@@ -152,7 +153,8 @@ def places_in(value, path=()):
 
 
 @pytest.mark.parametrize("name", ["part", "policy"])
-def test_no_damage_to_the_index_gives_a_traceback(name, tmp_path):
+def test_no_damage_to_the_index_gives_a_traceback(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("nearsense.api.reporting.write_whole", lambda path, content: None)
     Front.load(FORMAT_1 / name).save(tmp_path)
     fields = json.loads((tmp_path / "front.json").read_text())
     n_refused = 0
@@ -193,12 +195,12 @@ def test_runs_of_format_1_open_predict_export_and_report(name, tmp_path):
     for entry, point in zip(entries, front.points_and_policies, strict=True):
         opened = json.loads(point.model_dump_json(exclude_none=True))
         assert entry.items() <= opened.items()
-        labels = list(map(str, point.predict(data_of(name))))
+        labels = "".join(str(front.classes.index(str(x))) for x in point.predict(data_of(name)))
         if (name, point.id) == ("part", "p0"):
             # Three samples at 1.6 Hz take 1.875 s, so this device decides more often than 2 s.
             assert len(labels) == 3 * int(120 / 1.875)
         else:
-            assert labels == list(map(str, predicted[point.id]))
+            assert labels == predicted[point.id]
     assert verify(point.export(tmp_path / "firmware")).mismatches == 0
     report = write_report(run).read_text()
     header = (tmp_path / "firmware/src/model.h").read_text()

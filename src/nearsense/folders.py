@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -37,12 +37,39 @@ def not_ours(folder: Path, what: str) -> InputError:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Write a file in one step, so that an interruption leaves the earlier one."""
-    with staged(content, path.parent) as partial:
+    with _staged(content, path.parent) as partial:
         partial.replace(path)
 
 
+def write_together(contents: Mapping[Path, bytes], scratch: Path) -> None:
+    """Replace several files, or on any failure none. The first is never missing.
+
+    If the process is killed, later files may be missing, but none is older than the first.
+    """
+    with ExitStack() as stack:
+        # All that can fill the disk comes before the first change.
+        new = {path: stack.enter_context(_staged(contents[path], scratch)) for path in contents}
+        old = {
+            path: stack.enter_context(_staged(path.read_bytes(), scratch))
+            for path in contents
+            if path.exists()
+        }
+        try:
+            for path in list(contents)[1:]:
+                path.unlink(missing_ok=True)
+            for path, partial in new.items():
+                partial.replace(path)
+        except BaseException:
+            for path in contents:
+                if path in old:
+                    old[path].replace(path)
+                else:
+                    path.unlink(missing_ok=True)
+            raise
+
+
 @contextmanager
-def staged(content: bytes, folder: Path) -> Iterator[Path]:
+def _staged(content: bytes, folder: Path) -> Iterator[Path]:
     """Give a new file that is wholly on disk. Unless it is renamed, it is removed afterwards."""
     partial = folder / f"{uuid4().hex}.partial"
     try:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -114,11 +115,13 @@ def run_jobs[Shared, Item, Result](
         log.info("Resuming: %d of these %d jobs were finished before", len(results), len(items))
     pending = [(job, item) for job, item in zip(numbers, items, strict=True) if job not in results]
 
+    finished_counts = count(len(results) + 1)
+
     def keep(job: int, result: Result) -> None:
         results[job] = result
         with suppress(OSError):
             run.finished(job, result)
-        log.info("Finished %d of %d jobs", len(results), len(items))
+        log.info("Finished %d of %d jobs", next(finished_counts), len(items))
 
     with inner_job():
         if pending and (run.client or (in_processes and run.n_jobs > 1)):

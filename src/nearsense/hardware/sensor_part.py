@@ -94,7 +94,7 @@ class SensorSection(Section):
     source: str
     note: str = ""
     sleep_ua: Amount
-    clock_error: ErrorShare = 0.03
+    clock_error: ErrorShare = 0.05
     fifo_bytes: Annotated[int, Field(ge=0)] = 0
     frame_overhead_bytes: Annotated[int, Field(ge=0)] = 0
     accelerometer: Axes | None = None

@@ -108,7 +108,7 @@ def battery_of(front: AnyFront, point: PointRecord) -> str:
     return (
         f"{point.sensor_ua:.3g} µA for sensing and {point.mcu_ua:.3g} µA for the "
         f"{front.options['mcu']}: {battery_life_of(point)} on "
-        f"{float(front.options['battery']['capacity_mah']):g} mAh."
+        f"{front.options['battery']['capacity_mah']:g} mAh."
     )
 
 

@@ -10,7 +10,6 @@ from nearsense.data.limits import MAX_CLASSES
 from nearsense.errors import InputError, suggestion
 from nearsense.evaluation.metrics import Metric
 from nearsense.evaluation.splits import SplitSummary
-from nearsense.hardware.mcu import Battery
 from nearsense.model.record import require
 from nearsense.model.stored import damaged, parse_versioned
 from nearsense.results import run_folder
@@ -25,13 +24,17 @@ from nearsense.results.points import (
 )
 
 
+class _BatteryInUse(BaseModel, defer_build=True):
+    capacity_mah: Annotated[float, Field(strict=True)]
+
+
 class _OptionsInUse(BaseModel, defer_build=True):
     """The `options` that are read again from a saved run."""
 
     hardware: str | None = None
     sensing: str = ""
     mcu: str | None = None
-    battery: Battery | None = None
+    battery: _BatteryInUse | None = None
     background: str | None = None
     seed: Annotated[int, Field(strict=True)] = 0
 

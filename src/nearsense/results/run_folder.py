@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearsense.errors import InputError
-from nearsense.folders import is_marked, not_ours, output_folder, staged, write_whole
+from nearsense.folders import is_marked, not_ours, output_folder, write_together, write_whole
 from nearsense.model.stored import damaged
 
 log = logging.getLogger("nearsense")
@@ -118,24 +118,17 @@ def write(folder: Path, index: bytes, models: Sequence[bytes], report: bytes) ->
 def _replace_run(folder: Path, index: bytes, models: dict[str, bytes], report: bytes) -> None:
     scratch = folder / MODELS
     scratch.mkdir(exist_ok=True)
+    files = {folder / INDEX: index}
+    if is_our_report(folder / REPORT):
+        files[folder / REPORT] = report
+    else:
+        log.warning("Kept your own %s. `nearsense report -o FILE` writes ours.", folder / REPORT)
     kept = set(_files_like(folder, MODEL_FILE))
     try:
         for name, content in models.items():
             write_whole(folder / name, content)
-        # All that can fill the disk is done before the first change to the earlier run.
-        with staged(index, scratch) as new_index, staged(report, scratch) as new_report:
-            takes_report = is_our_report(folder / REPORT)
-            if takes_report:
-                (folder / REPORT).unlink(missing_ok=True)
-            kept |= {folder / name for name in models}
-            new_index.replace(folder / INDEX)
-            kept = {folder / name for name in models}
-            if takes_report:
-                new_report.replace(folder / REPORT)
-            else:
-                log.warning(
-                    "Kept your own %s. `nearsense report -o FILE` writes ours.", folder / REPORT
-                )
+        write_together(files, scratch)
+        kept = {folder / name for name in models}
     finally:
         for path in {*_files_like(folder, MODEL_FILE), *_files_like(folder, PARTIAL_FILE)} - kept:
             path.unlink()
