@@ -133,4 +133,4 @@ def test_the_sensor_has_the_snr_bits_and_flips_it_is_given():
 )
 def test_a_bad_matrix_is_refused(matrix, message):
     with pytest.raises(InputError, match=message):
-        Sensing.own(matrix, 3)
+        Sensing.from_matrix(matrix, 3)

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
 from nearsense import Dataset, InputError
-from nearsense.data.order import indexed
+from nearsense.data.order import unique_inverse
 from nearsense.evaluation.folds import assign_folds
 from nearsense.evaluation.metrics import Scorer
 from nearsense.evaluation.replay import Truth
@@ -122,5 +122,8 @@ def test_a_few_perfect_groups_do_not_prove_perfection():
 def test_a_rare_label_is_indexed_like_any_other(kind):
     values = np.random.default_rng(0).integers(1, 9, 5000)
     values[[1, 4999]] = 0, 9
-    found, due = indexed(values.astype(kind)), np.unique(values.astype(kind), return_inverse=True)
+    found, due = (
+        unique_inverse(values.astype(kind)),
+        np.unique(values.astype(kind), return_inverse=True),
+    )
     assert all(map(np.array_equal, found, due, strict=False))

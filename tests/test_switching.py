@@ -1,4 +1,4 @@
-"""Policies that step up to a dearer setting when the model is unsure."""
+"""Policies that step up to a costlier setting when the model is unsure."""
 
 import numpy as np
 import pytest

@@ -8,9 +8,9 @@ from nearsense import Dataset, InputError, NoisyBayesClassifier, compress, load,
 
 
 def test_the_front_rises_and_its_power_follows_the_ladder(walks_front):
-    for cheaper, dearer in itertools.pairwise(walks_front.points):
-        assert cheaper.power < dearer.power
-        assert cheaper.validation_accuracy < dearer.validation_accuracy
+    for cheaper, costlier in itertools.pairwise(walks_front.points):
+        assert cheaper.power < costlier.power
+        assert cheaper.validation_accuracy < costlier.validation_accuracy
     for point in [*walks_front.points, *itertools.chain(*walks_front.baselines.values())]:
         costs = [0 if level is None else (0.004 / level) ** 2 for level in point.levels]
         assert point.power == pytest.approx(np.mean(costs))

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from nearsense.arrays import Array, Floats, Ints, Mask
 from nearsense.data.framing import Windowing
 from nearsense.data.limits import MAX_CLASSES, check_columns
-from nearsense.data.names import Columns, folded, numbered, unit_of
-from nearsense.data.order import indexed
+from nearsense.data.names import Columns, normalized, numbered, unit_of
+from nearsense.data.order import unique_inverse
 from nearsense.data.recordings import Recordings
 from nearsense.data.timing import Timing, time_order
 from nearsense.errors import InputError, listed, suggestion
@@ -149,7 +149,7 @@ class Dataset:
         """The named channels, in the order and the spelling given."""
         if tuple(channels) == self.channels:
             return self
-        index = Columns(self.source, self.channels).places(channels)
+        index = Columns(self.source, self.channels).indices(channels)
         return replace(
             self,
             X=self.X[:, index],
@@ -267,7 +267,7 @@ def _likeness(label: str) -> str | float:
     return (
         float(label.replace(",", "."))
         if re.fullmatch(r"-?\d{1,15}([.,]\d+)?", label)
-        else folded(label)
+        else normalized(label)
     )
 
 
@@ -286,7 +286,7 @@ def _encode(values: ArrayLike, role: str, rows: int, source: str) -> tuple[Array
         array = np.array(array.tolist()) if array.dtype.kind == "O" else array
     if array.dtype.kind not in "biuf":
         array = array.astype(str, copy=False)
-    distinct, index = indexed(array)
+    distinct, index = unique_inverse(array)
     if distinct.dtype.kind == "f" and np.all(np.abs(distinct) < 2**53) and not np.any(distinct % 1):
         distinct = distinct.astype(np.int64)
     return distinct, index

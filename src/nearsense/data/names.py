@@ -12,7 +12,7 @@ from nearsense.errors import InputError, suggestion
 UNIT = re.compile(r"\s*(?:\[([^\[\]]+)\]|(?<=[\s_])\(([^()]+)\))$")
 
 
-def folded(name: str) -> str:
+def normalized(name: str) -> str:
     """Return the form in which two spellings of one name are equal."""
     return re.sub(r"[\s_]+", "_", normalize("NFKC", name).strip().casefold())
 
@@ -57,26 +57,26 @@ class Columns:
         self._exact = set(names)
         self._by_folded: dict[str, list[str]] = {}
         for name in names:
-            for spelling in {folded(name), folded(without_unit(name))}:
+            for spelling in {normalized(name), normalized(without_unit(name))}:
                 self._by_folded.setdefault(spelling, []).append(name)
 
-    def spelt(self, wanted: str) -> list[str]:
+    def matches(self, wanted: str) -> list[str]:
         """Return the columns that `wanted` could name, ignoring case, spacing and a unit."""
         if wanted in self._exact:
             return [wanted]
-        if matches := self._by_folded.get(folded(wanted)):
+        if matches := self._by_folded.get(normalized(wanted)):
             return matches
-        matches = self._by_folded.get(folded(without_unit(wanted)), [])
+        matches = self._by_folded.get(normalized(without_unit(wanted)), [])
         return [name for name in matches if not unit_of(name)]
 
-    def places(self, channels: Sequence[str]) -> list[int]:
+    def indices(self, channels: Sequence[str]) -> list[int]:
         """Return the index of each channel's column."""
         index_of = {name: index for index, name in enumerate(self.names)}
         return [index_of[self.find(channel, "channel")] for channel in channels]
 
     def find(self, wanted: str, role: str) -> str:
         """Return the one column that `wanted` names."""
-        found = self.spelt(wanted)
+        found = self.matches(wanted)
         if len(found) > 1:
             raise InputError(
                 f"{self.source}: the {role} {wanted!r} could be {found[0]!r} or {found[1]!r}. "
@@ -93,23 +93,23 @@ class Columns:
         selected: set[str] = set()
         named: set[str] = set()
         for pattern in self._split_lists(patterns):
-            found = self.spelt(pattern)
+            found = self.matches(pattern)
             named.update(found)
             if not found:
-                glob = folded(pattern)
-                found = [name for name in self.names if fnmatchcase(folded(name), glob)]
+                glob = normalized(pattern)
+                found = [name for name in self.names if fnmatchcase(normalized(name), glob)]
             selected.update(found or [self.find(pattern, "column")])
         return selected, named
 
     def _split_lists(self, patterns: str | Iterable[str]) -> Iterator[str]:
         for item in [patterns] if isinstance(patterns, str) else patterns:
             # A name may itself hold a comma or a bracket, so names come before lists and patterns.
-            if self.spelt(item):
+            if self.matches(item):
                 yield item
             else:
                 yield from filter(str.strip, item.split(","))
 
-    def chosen(
+    def select(
         self, keep: str | Sequence[str], ignore: str | Sequence[str]
     ) -> tuple[list[str], set[str]]:
         """Return the columns that `channels` and `ignore` leave, and those named outright."""

@@ -7,7 +7,7 @@ from nearsense.arrays import Array, Ints
 SAMPLE_ROWS = 1000
 
 
-def indexed(values: Array) -> tuple[Array, Ints]:
+def unique_inverse(values: Array) -> tuple[Array, Ints]:
     """Return what `np.unique` does with `return_inverse`, without sorting all rows."""
     distinct = np.unique(values[:: len(values) // SAMPLE_ROWS + 1])
     index = np.searchsorted(distinct[:-1], values)

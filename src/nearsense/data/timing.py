@@ -13,14 +13,14 @@ MAX_RATE_DIFFERENCE = 0.1
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Timing:
-    """A row follows on from another if its tick is one more. `doubt` says why there is no rate.
+    """A row follows on from another if its tick is one more. `no_rate_reason` is for the user.
 
     The rate `is_guess` if the times have no unit, and `is_uneven` if it changes.
     """
 
     ticks: Ints
     rate_hz: float | None
-    doubt: str = ""
+    no_rate_reason: str = ""
     is_guess: bool = False
     is_uneven: bool = False
 
@@ -32,7 +32,7 @@ def rate_of(
     if given_hz is not None and not 0 < given_hz < np.inf:
         raise InputError(f"A rate of {given_hz:g} Hz is no rate. Give samples a second, above 0.")
     if timing is None:
-        timing = Timing(ticks=np.arange(0), rate_hz=None, doubt="It has no time column.")
+        timing = Timing(ticks=np.arange(0), rate_hz=None, no_rate_reason="It has no time column.")
     if timing.is_uneven:
         raise InputError(
             f"{source}: its times show more than one rate. Resample to one or, if the times are "
@@ -46,7 +46,7 @@ def rate_of(
         )
     rate_hz = given_hz or timing.rate_hz or default_hz
     if not rate_hz:
-        raise InputError(f"{source}: its rate is unknown. {timing.doubt} Give `rate_hz`.")
+        raise InputError(f"{source}: its rate is unknown. {timing.no_rate_reason} Give `rate_hz`.")
     return float(rate_hz)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 from nearsense.data.dataset import Dataset
-from nearsense.data.names import Columns, folded
+from nearsense.data.names import Columns, normalized
 from nearsense.errors import InputError
 
 Quantity = Literal["accelerometer", "gyroscope"]
@@ -23,7 +23,7 @@ SIZES: dict[Quantity, dict[str, float]] = {
 
 def size_of(unit: str | None) -> tuple[Quantity, float] | None:
     """Return what a unit such as `0.244 mg` measures, and its size in g or degrees a second."""
-    text = folded(unit or "").replace("_", "")
+    text = normalized(unit or "").replace("_", "")
     match = re.fullmatch(r"(?P<factor>\d*\.?\d+(?:e-?\d+)?)?(?P<symbol>.*?)(/lsb)?", text)
     if not match:
         return None

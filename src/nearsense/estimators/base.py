@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearsense.arrays import Array, Floats
 from nearsense.data.dataset import channel_names
-from nearsense.data.order import indexed
+from nearsense.data.order import unique_inverse
 from nearsense.errors import InputError
 from nearsense.learners.classifier import Classifier
 from nearsense.learners.training_set import TrainingSet
@@ -83,7 +83,7 @@ class LearnerClassifier(ClassifierMixin, BaseEstimator):
         # The check sorts, and only floats and objects can hide anything after their first value.
         check_classification_targets(y if y.dtype.kind in "fO" else y[:1])
         check_consistent_length(y, groups)
-        self.classes_, class_index = indexed(y)
+        self.classes_, class_index = unique_inverse(y)
         if len(self.classes_) < 2:
             raise InputError("y holds one class. Add rows of a second class.")
         return TrainingSet(

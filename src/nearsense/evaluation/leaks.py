@@ -9,7 +9,7 @@ import numpy as np
 
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
-from nearsense.data.names import folded
+from nearsense.data.names import normalized
 from nearsense.errors import InputError, listed
 from nearsense.kernels import kernel
 
@@ -136,7 +136,7 @@ def check_missing_readings(dataset: Dataset) -> list[str]:
 
 def _spelling(name: object) -> tuple[str, ...]:
     """Return the form in which `S01`, `s 1` and `s_01` are one."""
-    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", folded(str(name))))
+    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", normalized(str(name))))
 
 
 def _named_groups(dataset: Dataset) -> dict[int, str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearsense.data.dataset import Dataset
-from nearsense.data.names import Columns, folded, without_unit, words
+from nearsense.data.names import Columns, normalized, without_unit, words
 from nearsense.data.units import SIZES, Quantity, size_of
 from nearsense.errors import InputError, listed
 from nearsense.hardware.files import missing_section, read_hardware
@@ -119,7 +119,7 @@ def axis_of(name: str) -> tuple[str, str]:
         return match[1], match[2]
     if match := re.fullmatch(r"(.*?)(?<![^_])([xyz])_(.*)", terms):
         return match[1] + match[3], match[2]
-    return folded(without_unit(name)), ""
+    return normalized(without_unit(name)), ""
 
 
 def vectors_among(names: Sequence[str]) -> list[tuple[int, int, int]]:

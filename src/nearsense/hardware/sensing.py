@@ -46,7 +46,7 @@ class Sensing:
         """Draw a matrix of a named kind, or take the user's own."""
         if is_kind(sensing):
             return cls.draw(sensing, measurements, channels, seed)
-        return cls.own(sensing, channels)
+        return cls.from_matrix(sensing, channels)
 
     @classmethod
     def draw(cls, kind: str, measurements: int, channels: int, seed: int) -> Self:
@@ -63,12 +63,12 @@ class Sensing:
         rng = np.random.default_rng(seed)
         if kind == "gaussian":
             matrix = rng.standard_normal(shape)
-            unit = unit_of_entries(matrix)
+            unit = quantization_step(matrix)
             return cls(kind, np.rint(matrix / unit) * unit)
         return cls(kind, 2.0 * rng.integers(2, size=shape, dtype=np.int8) - 1)
 
     @classmethod
-    def own(cls, matrix: MatrixSource, channels: int, names: Sequence[str] = ()) -> Self:
+    def from_matrix(cls, matrix: MatrixSource, channels: int, names: Sequence[str] = ()) -> Self:
         """Take the user's array, or `.npy` or text file, with one row a measurement."""
         source = "The sensing matrix"
         try:
@@ -104,15 +104,15 @@ class Sensing:
         """Return a matrix for each count: drawn, or the first rows of the user's matrix."""
         if is_kind(sensing):
             return [cls.draw(sensing, count, len(names), seed) for count in counts]
-        matrix = cls.own(sensing, len(names), names).matrix
+        matrix = cls.from_matrix(sensing, len(names), names).matrix
         if not all(1 <= count <= len(matrix) for count in counts):
             raise InputError(
                 f"Your sensing matrix has {len(matrix)} rows. Ask for 1 to that many measurements."
             )
-        return [cls.own(matrix[:count], len(names)) for count in counts or [len(matrix)]]
+        return [cls.from_matrix(matrix[:count], len(names)) for count in counts or [len(matrix)]]
 
 
-def unit_of_entries(matrix: Floats) -> float:
+def quantization_step(matrix: Floats) -> float:
     """Return the step to which a matrix's entries are rounded, to store them as integers."""
     magnitudes = np.abs(matrix)
     max_entry = float(magnitudes.max())

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearsense.arrays import Floats, Ints, Mask
-from nearsense.data.names import folded, unit_of, words
+from nearsense.data.names import normalized, unit_of, words
 from nearsense.data.timing import Timing
 from nearsense.errors import InputError
 from nearsense.io.roles import GROUP_NAMES, named_like
@@ -88,7 +88,9 @@ def timing_of(table: Table, unused: list[str]) -> Timing:
         break
     ticks = np.empty(len(order), np.int64)
     ticks[order] = np.cumsum(np.append(1, np.where(is_joined, 1, 2)))  # a gap skips a tick
-    return Timing(ticks=ticks, rate_hz=rate_hz, doubt=doubt, is_guess=is_guess, is_uneven=is_uneven)
+    return Timing(
+        ticks=ticks, rate_hz=rate_hz, no_rate_reason=doubt, is_guess=is_guess, is_uneven=is_uneven
+    )
 
 
 def _stream_order(table: Table, unused: list[str]) -> tuple[Ints, Mask]:
@@ -104,7 +106,7 @@ def _stream_order(table: Table, unused: list[str]) -> tuple[Ints, Mask]:
 def _time_columns(table: Table, unused: list[str]) -> list[str]:
     """Return the columns named like a time, likeliest first, or else those that hold dates."""
     named = sorted(filter(_name_score, unused), key=_name_score, reverse=True)
-    return named or sorted(table.holding_dates(unused))
+    return named or sorted(table.date_columns(unused))
 
 
 def _name_score(name: str) -> int:
@@ -131,7 +133,7 @@ def _times(table: Table, name: str) -> tuple[Floats, float | None]:
         return _clock_seconds("0:" + cells), 1.0
     if DATE_OR_TIME.search(first):
         raise InputError(f"column {name!r} has no seconds.")
-    unit_words = [folded(unit_of(name) or ""), *words(name)]
+    unit_words = [normalized(unit_of(name) or ""), *words(name)]
     unit_s = next((SECONDS_PER[word] for word in unit_words if word in SECONDS_PER), None)
     return table.numbers([name])[:, 0], unit_s
 
@@ -212,6 +214,6 @@ def _guess_unit(name: str, median_time: float, step: float) -> float | None:
         return SECONDS_PER_DAY
     if step <= MAX_UNLABELLED_STEP_S:
         return 1.0
-    if folded(name) == "timestamp" and 1 < step <= MAX_TIMESTAMP_STEP_MS:  # as in Edge Impulse
+    if normalized(name) == "timestamp" and 1 < step <= MAX_TIMESTAMP_STEP_MS:  # as in Edge Impulse
         return 1e-3
     return None

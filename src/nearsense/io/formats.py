@@ -11,7 +11,7 @@ import polars as pl
 
 from nearsense.arrays import Array
 from nearsense.data.limits import check_archive, check_bytes, check_columns
-from nearsense.data.names import folded
+from nearsense.data.names import normalized
 from nearsense.errors import InputError, listed
 from nearsense.io.table import Table
 from nearsense.io.text import MAX_REASON_LENGTH, parse_table, read_table, read_text
@@ -111,7 +111,7 @@ def _matlab(path: Path) -> Table:
     if not columns:
         raise InputError(f"{path}: has no arrays of samples, only {listed(arrays)}. Save X and y.")
     scalars = {name: array for name, array in arrays.items() if not array.ndim}
-    rates = (float(value) for name, value in scalars.items() if folded(name) in RATE_NAMES)
+    rates = (float(value) for name, value in scalars.items() if normalized(name) in RATE_NAMES)
     left_out = [
         name
         for name, array in arrays.items()

@@ -22,7 +22,7 @@ def labelled_table(
     ignore: str | Sequence[str],
 ) -> Dataset:
     columns = table.columns
-    kept, named = columns.chosen(channels, ignore)
+    kept, named = columns.select(channels, ignore)
     label = _usual_label(table) if label is None else columns.find(label, "label column")
     classes, class_index, notes = table.categories(label)
     if not len(classes):
@@ -43,7 +43,7 @@ def labelled_table(
     likely_groups = roles.named_like(roles.GROUP_NAMES, others)
     likely_groups += [name for name in table.added if name == "file"]
     finds_groups = group is None
-    if group is None or (group.casefold() == roles.NO_GROUPS and not columns.spelt(group)):
+    if group is None or (group.casefold() == roles.NO_GROUPS and not columns.matches(group)):
         group = None
     else:
         group = columns.find(group, "group column")
@@ -53,7 +53,7 @@ def labelled_table(
                 "Give `group` the column of subjects or trials."
             )
     # A second label column, such as `activity_id` beside `activity`, would give the answer away.
-    not_sensors = roles.not_sensors(others) | table.holding_dates(others) | {*table.added}
+    not_sensors = roles.not_sensors(others) | table.date_columns(others) | {*table.added}
     dropped = [name for name in kept if name in not_sensors and name != group]
     kept = [name for name in kept if name not in not_sensors and name not in (label, group)]
     if not kept:
@@ -91,8 +91,8 @@ def _last_label_is_cut(classes: Array, class_index: Ints) -> bool:
 
 def _usual_label(table: Table) -> str:
     likely = roles.named_like(roles.LABEL_NAMES, table.names)
-    if not likely and not table.columns.spelt("x"):
-        likely = table.columns.spelt("y")
+    if not likely and not table.columns.matches("x"):
+        likely = table.columns.matches("y")
     if len(likely) == 1:
         return likely[0]
     if not likely and table.added:

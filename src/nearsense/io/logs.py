@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nearsense.data.limits import check_bytes
-from nearsense.data.names import folded, unit_of
+from nearsense.data.names import normalized, unit_of
 from nearsense.errors import InputError, listed
 from nearsense.io import roles
 from nearsense.io.formats import read_file
@@ -62,7 +62,7 @@ def joined(
     first = tables[0]
     file_of_row = np.repeat(np.arange(len(tables)), [len(table.lines) for table in tables])
     added = _from_paths(source, paths, labels, first.names)
-    added = {name: values for name, values in added.items() if not first.columns.spelt(name)}
+    added = {name: values for name, values in added.items() if not first.columns.matches(name)}
 
     frames = [_aligned(table, first) for table in tables]
     cells = pl.concat(frames, how="vertical_relaxed").with_columns(
@@ -118,9 +118,9 @@ def _from_paths(
 def _aligned(table: Table, first: Table) -> pl.DataFrame:
     """Return a file's columns in the order of the first file's."""
     columns = table.columns
-    found = [columns.spelt(name) for name in first.names]
+    found = [columns.matches(name) for name in first.names]
     is_alike = all(
-        len(names) == 1 and folded(unit_of(names[0]) or "") == folded(unit_of(name) or "")
+        len(names) == 1 and normalized(unit_of(names[0]) or "") == normalized(unit_of(name) or "")
         for names, name in zip(found, first.names, strict=True)
     )
     if len(table.names) != len(found) or not is_alike:

@@ -21,7 +21,7 @@ def read_matrix(path: Path, channels: Sequence[str] = ()) -> Array:
 
     table = read_file(path)
     names = [name for name in table.names if name != "unnamed"]
-    if channels and any(map(table.columns.spelt, channels)):
+    if channels and any(map(table.columns.matches, channels)):
         return table.numbers([table.columns.find(name, "channel") for name in channels])
     is_number = [bool(NUMBER.fullmatch(name.split("#")[0])) for name in names]
     if any(is_number) and not all(is_number):

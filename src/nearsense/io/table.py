@@ -10,7 +10,7 @@ import polars as pl
 
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.limits import check_columns
-from nearsense.data.names import Columns, folded, numbered
+from nearsense.data.names import Columns, normalized, numbered
 from nearsense.errors import InputError
 
 MISSING_LABELS = ("", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "<NA>", "?")
@@ -99,7 +99,7 @@ class Table:
             file_of_row=self.file_index[keep],
         )
 
-    def holding_dates(self, names: Sequence[str]) -> set[str]:
+    def date_columns(self, names: Sequence[str]) -> set[str]:
         """Return those of the columns that start with dates or clock times."""
         first_rows = self.cells.head(ROWS_TO_JUDGE_DATES)
         head = dict(zip(self.names, first_rows.get_columns(), strict=True))
@@ -220,7 +220,7 @@ def _category_values(
     commonest_spelling: dict[str, str] = {}
     notes = []
     for cell, value in text.items():
-        key = folded(value) if len(value) > MAX_CODE_LENGTH else value
+        key = normalized(value) if len(value) > MAX_CODE_LENGTH else value
         values[cell] = commonest_spelling.setdefault(key, value)
         if values[cell] != value:
             notes.append(f"Read {value!r} in column {column!r} as {values[cell]!r}.")

@@ -11,7 +11,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints
 from nearsense.errors import InputError
 from nearsense.hardware.compressive import CompressiveConfig, Impairments, MatrixSetting
-from nearsense.hardware.sensing import unit_of_entries
+from nearsense.hardware.sensing import quantization_step
 from nearsense.learners.classifier import Classifier, IntegerHead, Lowered
 from nearsense.learners.layers import Inputs, Layers, lower_layers
 from nearsense.learners.moments import Moments
@@ -117,7 +117,7 @@ class Measuring(Classifier):
         scale = self._scale.repeated(self._samples)
         sensing = self.sensor.sensing
         mean = self.signals.mean
-        unit = unit_of_entries(sensing.matrix)
+        unit = quantization_step(sensing.matrix)
         matrix = np.rint(sensing.matrix / unit)
         step = unit * float(scale.step[0])
         # Rounding a real matrix shifts its measurements, and the offset takes that up.

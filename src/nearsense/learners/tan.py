@@ -14,7 +14,7 @@ from nearsense.learners.messages import MAX_BITS, Forest
 from nearsense.learners.naive_bayes import NaiveBayes, NaiveNetwork
 from nearsense.learners.structure import ROOT, learn_parents, parents_first, with_ancestors
 from nearsense.learners.training_set import TrainingSet
-from nearsense.model.tree import BELIEF_MAX, CHANCE_ONE, SumProduct
+from nearsense.model.tree import BELIEF_MAX, PROBABILITY_ONE, SumProduct
 
 # The naive Bayes distribution is a prior that weighs as much as this many rows.
 BACKOFF_ROWS = 16.0
@@ -79,7 +79,7 @@ class TreeNetwork:
         return SumProduct(
             parents=parents,
             sources=sources,
-            chances=np.maximum(np.rint(probabilities.transpose(0, 1, 3, 2) * CHANCE_ONE), 1),
+            chances=np.maximum(np.rint(probabilities.transpose(0, 1, 3, 2) * PROBABILITY_ONE), 1),
             evidence=np.rint(evidence.transpose(0, 2, 1) * BELIEF_MAX),
             priors=np.maximum(np.rint(self.priors / self.priors.max() * BELIEF_MAX), 1),
         )

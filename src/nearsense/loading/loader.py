@@ -58,7 +58,7 @@ def load(
 
         return announced(labelled_table(opened, label, group, keep, ignore))
     dataset = regrouped(opened, label, group)
-    kept, named = Columns(dataset.source, dataset.channels).chosen(keep, ignore)
+    kept, named = Columns(dataset.source, dataset.channels).select(keep, ignore)
     dataset = dataset.select(kept)
     # Public sets and datasets already loaded have had their bookkeeping columns taken out.
     return announced(roles.only_sensors(dataset, named)) if is_npz(source) else dataset

@@ -40,7 +40,7 @@ class Unlabelled:
 
     def numbers(self, names: Sequence[str]) -> Floats:
         is_all = names == self.names
-        return self.X if is_all else self.X[:, Columns(self.source, self.names).places(names)]
+        return self.X if is_all else self.X[:, Columns(self.source, self.names).indices(names)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ class Schema:
         table = replace(opened, names=list(names))
         columns = table.columns
         usual_label, usual_group = (
-            name if name and columns.spelt(name) else None
+            name if name and columns.matches(name) else None
             for name in (self.label_column, self.group_column)
         )
         found = [columns.find(name, "channel") for name in needed]
@@ -102,7 +102,7 @@ class Schema:
             return as_readings(source, "X")
         opened = self._open(source)
         columns, data = Columns(opened.source, opened.names), self._data_columns(opened)
-        is_signal = opened.named and any(map(columns.spelt, needed))
+        is_signal = opened.named and any(map(columns.matches, needed))
         if len(data) == measurements != len(needed) and not is_signal:
             return opened.numbers(data)
         if (
@@ -130,13 +130,13 @@ class Schema:
             return X, None
         from nearsense.io.clock import timing_of
 
-        others = [name for name in opened.names if not Columns("", self.channels).spelt(name)]
+        others = [name for name in opened.names if not Columns("", self.channels).matches(name)]
         return X, timing_of(opened, others)
 
     def _found(self, opened: Unlabelled | Table, needed: Sequence[str]) -> list[str]:
         added = getattr(opened, "added", ())
         names = self._names(opened.source, opened.names, opened.named, added)
-        return [opened.names[i] for i in Columns(opened.source, names).places(needed)]
+        return [opened.names[i] for i in Columns(opened.source, names).indices(needed)]
 
     def measurements(self, source: Source) -> Floats:
         if is_array(source):

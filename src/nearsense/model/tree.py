@@ -11,7 +11,7 @@ from nearsense.model.record import Bounds, Int16s, Stage, UInt16s, require, requ
 
 BELIEF_BITS = 15
 BELIEF_MAX = 2**BELIEF_BITS - 1
-CHANCE_ONE = 2**16 - 1  # a probability of 1
+PROBABILITY_ONE = 2**16 - 1  # a probability of 1
 # A distribution may add up to this, and its sum of products with beliefs still fits 32 bits.
 MAX_PROBABILITY_SUM = 2**17
 FRACTION_BITS = 10
