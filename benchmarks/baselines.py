@@ -1,9 +1,12 @@
 """What a user would write in place of each command: `python baselines.py JOB ARGUMENT ...`.
 
 Each job imports only what it needs, reads with Polars, and uses all cores where it has several
-models to fit. Those that train are tested as `nearsense` would test them: on a fifth of the
-subjects or, on small data, by cross-validation. They print their best accuracy on those rows,
-which flatters them, and they train in single precision as we do.
+models to fit. They train in single precision, as we do.
+
+Those that train fit a model for each setting, and compare them on a fifth of the training rows.
+They fit the best again on all training rows, and print its test accuracy. They are tested as
+`nearsense` would test them: on a fifth of the subjects or, on small data, by doing all of that in
+each of five folds and once more on all rows.
 """
 
 import sys
@@ -11,8 +14,42 @@ import warnings
 
 import numpy as np
 
-MLP = {"early_stopping": True, "learning_rate_init": 0.005, "random_state": 0}
-MLP_ROWS = 20_000
+N_FOLDS = 5
+# With fewer test rows or groups than these, one fold gives no steady figure.
+MIN_TEST_ROWS = 1000
+MIN_GROUPS = 25
+# With fewer rows an epoch is a few steps, and early stopping ends training before it has begun.
+MIN_ROWS_TO_STOP_EARLY = 2000
+LEARNING_RATE = 0.005
+NOISY_ROWS = 20_000
+MAX_NOISY_COPIES = 20
+MAX_NOISY_EPOCHS = 40
+NOISE_DRAWS = 5
+# The `generic` ladder: noise rms over a channel's range, and a 5-bit converter.
+QUIETEST_LEVEL = 0.004
+NOISIEST_LEVEL = 0.256
+ADC_CODES = 32
+N_BANDS = 8
+VERIFIED_ROWS = 600
+
+
+def make_mlp(widths, n_rows, seed=0, **options):
+    """Return a scikit-learn MLP that stops early, if it has the rows to tell when."""
+    from sklearn.neural_network import MLPClassifier
+
+    defaults = {
+        "early_stopping": n_rows >= MIN_ROWS_TO_STOP_EARLY,
+        "learning_rate_init": LEARNING_RATE,
+        "random_state": seed,
+    }
+    return MLPClassifier(widths, **defaults | options)
+
+
+def noisy_codes(X, low, span, levels, rng):
+    """Return what the ladder's converter reads, with this much noise on each channel."""
+    shares = (X - low) / np.where(span > 0, span, 1)
+    noisy = shares + levels * rng.standard_normal(X.shape, np.float32)
+    return np.floor(ADC_CODES * noisy).clip(0, ADC_CODES - 1).astype(np.float32)
 
 
 def read(path):
@@ -24,77 +61,110 @@ def read(path):
     return X, table["label"].to_numpy(), groups
 
 
-def tested(fit_and_score, settings, X, y, groups):
-    """Small data are cross-validated, and then fitted whole."""
-    from joblib import Parallel, delayed
+def folds_within(rows, y, groups):
+    """Return the kept and the held-out rows of each fold. Groups stay whole."""
     from sklearn.model_selection import GroupKFold, StratifiedKFold
+
+    if groups is None:
+        folds = StratifiedKFold(N_FOLDS).split(rows, y[rows])
+    else:
+        n_folds = min(N_FOLDS, len(np.unique(groups[rows])))
+        folds = GroupKFold(n_folds).split(rows, groups=groups[rows])
+    return [(rows[kept], rows[held_out]) for kept, held_out in folds]
+
+
+def choose_and_test(fit_and_score, settings, X, y, groups):
+    """Print the test accuracy of the setting that does best on validation rows."""
+    from joblib import Parallel, delayed
     from threadpoolctl import threadpool_limits
 
-    folds = list((StratifiedKFold() if groups is None else GroupKFold()).split(X, y, groups))
-    is_small = len(folds[0][1]) < 1000 or (groups is not None and len(set(groups)) < 25)
-    splits = [*folds, (np.arange(len(y)), folds[0][1])] if is_small else folds[:1]
-    with threadpool_limits(1):
-        scores = Parallel(-1, "multiprocessing")(
-            delayed(fit_and_score)(setting, X[kept], y[kept], X[held], y[held])
-            for setting in settings
-            for kept, held in splits
+    def job(setting, kept, held_out):
+        return delayed(fit_and_score)(setting, X[kept], y[kept], X[held_out], y[held_out])
+
+    every_row = np.arange(len(y))
+    folds = folds_within(every_row, y, groups)
+    first_test_rows = folds[0][1]
+    has_few_groups = groups is not None and len(np.unique(groups)) < MIN_GROUPS
+    is_small = len(first_test_rows) < MIN_TEST_ROWS or has_few_groups
+    tested = folds if is_small else folds[:1]
+    # After cross-validation, the model to keep is fitted on all rows. Its score is not used.
+    splits = [*tested, (every_row, first_test_rows)] if is_small else tested
+    validations = [folds_within(training, y, groups)[0] for training, _ in splits]
+    with threadpool_limits(1), Parallel(-1, "multiprocessing") as parallel:
+        scores = parallel(job(setting, *rows) for rows in validations for setting in settings)
+        best = np.reshape(scores, (len(splits), -1)).argmax(axis=1)
+        scores = parallel(
+            job(settings[index], *rows) for index, rows in zip(best, splits, strict=True)
         )
-    print(np.reshape(scores, (len(settings), -1))[:, :5].mean(axis=1).max())
+    print(np.mean(scores[: len(tested)]))
 
 
-def noisy_mlp(budget, X, y, X_test, y_test):
-    from sklearn.neural_network import MLPClassifier
+def noisy_mlp(power, X, y, X_test, y_test):
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
 
-    rng, low, span = np.random.default_rng(0), X.min(axis=0), np.ptp(X, axis=0).clip(1e-9)
-
-    def sensed(rows):
-        noise = 0.004 / budget**0.5 * rng.standard_normal(rows.shape, np.float32)
-        return (np.floor(32 * ((rows - low) / span + noise)).clip(0, 31) - 15.5) / 8
-
-    rows = np.resize(rng.permutation(len(y)), min(MLP_ROWS, 20 * len(y)))
-    mlp = MLPClassifier((64,), max_iter=40, **MLP).fit(sensed(X[rows]), y[rows])
-    return np.mean([mlp.score(sensed(X_test), y_test) for _ in range(5)])
+    rng = np.random.default_rng(0)
+    low = X.min(axis=0)
+    span = np.ptp(X, axis=0)
+    level = QUIETEST_LEVEL / power**0.5
+    rows = np.resize(rng.permutation(len(y)), min(NOISY_ROWS, MAX_NOISY_COPIES * len(y)))
+    model = make_pipeline(StandardScaler(), make_mlp([64], len(rows), max_iter=MAX_NOISY_EPOCHS))
+    model.fit(noisy_codes(X[rows], low, span, level, rng), y[rows])
+    draws = [noisy_codes(X_test, low, span, level, rng) for _ in range(NOISE_DRAWS)]
+    return np.mean([model.score(codes, y_test) for codes in draws])
 
 
 def tune(path):
-    """One noise level for all channels and an MLP, at each power that `tune` trains for."""
+    """Fit an MLP with one noise level for all channels, at each power that `tune` trains for."""
     X, y, groups = read(path)
+    min_power = (QUIETEST_LEVEL / NOISIEST_LEVEL) ** 2 / X.shape[1]
     powers = [digit / 10**decade for decade in range(7) for digit in (1, 0.3)]
-    tested(noisy_mlp, [power for power in powers if power * X.shape[1] >= 64**-2], X, y, groups)
+    choose_and_test(noisy_mlp, [power for power in powers if power >= min_power], X, y, groups)
 
 
-def float_features(windows):
-    centred = windows - windows.mean(axis=1, keepdims=True)
+def window_features(windows):
+    """Return seven statistics of each axis, and its energy in bands of growing width."""
+    mean = windows.mean(axis=1)
+    centred = windows - mean[:, None]
     deviation = centred.std(axis=1)
-    products = np.mean(centred * np.roll(centred, -1, axis=2), axis=1)
-    columns = [windows.mean(axis=1), deviation, windows.min(axis=1), windows.max(axis=1)]
-    columns += [
+    covariance = np.mean(centred * np.roll(centred, -1, axis=2), axis=1)
+    spectrum = np.abs(np.fft.rfft(centred, axis=1)) ** 2
+    band_starts = np.unique(np.geomspace(1, spectrum.shape[1], N_BANDS, endpoint=False).astype(int))
+    columns = [
+        mean,
+        deviation,
+        windows.min(axis=1),
+        windows.max(axis=1),
         np.abs(np.diff(windows, axis=1)).mean(axis=1),
         np.diff(centred < 0, axis=1).sum(axis=1),
+        covariance / (deviation * np.roll(deviation, -1, axis=1) + 1e-9),
+        np.add.reduceat(spectrum, band_starts, axis=1).reshape(len(windows), -1),
     ]
-    return np.hstack([*columns, products / (deviation * np.roll(deviation, -1, axis=1) + 1e-9)])
+    return np.hstack(columns)
 
 
 def forest(step, windows, y, test_windows, y_test):
     from sklearn.ensemble import RandomForestClassifier
 
-    model = RandomForestClassifier(10, random_state=0).fit(float_features(windows[:, ::step]), y)
-    return model.score(float_features(test_windows[:, ::step]), y_test)
+    model = RandomForestClassifier(30, max_leaf_nodes=64, random_state=0)
+    model.fit(window_features(windows[:, ::step]), y)
+    return model.score(window_features(test_windows[:, ::step]), y_test)
 
 
 def tune_windows(path, samples):
-    """Float features and 10 trees at each of the sensor's four rates. Nothing is priced."""
-    (X, y, groups), size = read(path), int(samples)
-    tested(forest, (1, 2, 4, 32), X.reshape(-1, size, X.shape[1]), y[::size], groups[::size])
+    """Fit a forest at each of the sensor's four rates. No chip is simulated or priced."""
+    X, y, groups = read(path)
+    size = int(samples)
+    windows = X.reshape(-1, size, X.shape[1])
+    choose_and_test(forest, (1, 2, 4, 32), windows, y[::size], groups[::size])
 
 
 def bottleneck(count, X, y, X_test, y_test):
-    from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    mlp = MLPClassifier((count, 160, 160), **MLP)
-    return make_pipeline(StandardScaler(), mlp).fit(X, y).score(X_test, y_test)
+    model = make_pipeline(StandardScaler(), make_mlp([count, 160, 160], len(y)))
+    return model.fit(X, y).score(X_test, y_test)
 
 
 def projected_svm(count, X, y, X_test, y_test):
@@ -103,15 +173,16 @@ def projected_svm(count, X, y, X_test, y_test):
     from sklearn.random_projection import GaussianRandomProjection
     from sklearn.svm import LinearSVC
 
-    steps = GaussianRandomProjection(count, random_state=0), StandardScaler(), LinearSVC()
-    return make_pipeline(*steps).fit(X, y).score(X_test, y_test)
+    projection = GaussianRandomProjection(count, random_state=0)
+    model = make_pipeline(projection, StandardScaler(), LinearSVC())
+    return model.fit(X, y).score(X_test, y_test)
 
 
 def compress(path, head):
-    """An MLP of our size behind a narrow first layer, or a random matrix and an SVM."""
+    """Fit an MLP of our size behind a narrow first layer, or a random matrix and an SVM."""
     X, y, groups = read(path)
     counts = sorted({min(2**power, X.shape[1]) for power in range(1, 8)})
-    tested(bottleneck if head == "mlp" else projected_svm, counts, X, y, groups)
+    choose_and_test(bottleneck if head == "mlp" else projected_svm, counts, X, y, groups)
 
 
 def retarget(path, count):
@@ -166,17 +237,17 @@ def export(saved):
 
 
 def verify(saved):
-    """On the host, with no emulator and no counts."""
+    """Compare C with Python on the host, with no emulator and no counts."""
     import emlearn
     import joblib
 
     model, inputs = joblib.load(saved)
-    rows = np.random.default_rng(0).normal(size=(600, len(inputs))).astype(np.float32)
+    rows = np.random.default_rng(0).normal(size=(VERIFIED_ROWS, len(inputs))).astype(np.float32)
     print(np.mean(emlearn.convert(model, method="loadable").predict(rows) == model.predict(rows)))
 
 
 def report(index):
-    """The chart alone."""
+    """Write the chart alone."""
     import json
     from pathlib import Path
 

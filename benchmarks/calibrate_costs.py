@@ -1,12 +1,15 @@
-"""Fit the prices in `firmware/costs.json` to what `verify` measures, after a template changes.
+"""Fit the prices in `codegen/costs.json` to what `verify` measures, after a template changes.
 
 Run with `uv run benchmarks/calibrate_costs.py`. It trains models of many shapes on made-up data,
-and prints how far the estimates are out on models that they were not fitted to.
+and measures each on every core. The prices are the non-negative ones with the least relative
+error. It prints how far such a fit is out on a sixth of the models, which it was not given, and
+then saves the fit to all of them.
 """
 
 import json
 import tempfile
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -21,119 +24,166 @@ from nearsense import (
     verify,
 )
 from nearsense.codegen import cost
-from nearsense.data.dataset import Windowing
-from nearsense.learners.windowed import catalogue
-from nearsense.model.framing import Framing
+from nearsense.data.framing import Framing, Windowing
+from nearsense.learners.features import catalogue
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
-from nearsense.verification import verifier as verifying
+from nearsense.verification import verifier
 from nearsense.verification.toolchain import CPUS
 
-MODELS, HELD_OUT = 480, 80
-# Chance draws leave gaps among the generated matrices.
+N_RANDOM_MODELS = 480
+HELD_OUT_SHARE = 1 / 6
+VERIFIED_ROWS = 30
+GOOD_ERROR = 0.15
+MAX_SOLVER_STEPS = 10_000
+MAX_TREE_CHANNELS = 7
+PUSH = "model_push, between decisions"
+# Random draws leave gaps among the generated matrices, so each of these gets a model too.
 GENERATED = list(product(("lfsr", "cellular", "sparse"), (5, 8, 12, 16, 24, 32, 48, 64, 78, 128)))
+# Each kind of model, as often as it is drawn.
+KINDS = ("mixed bits", "naive", "naive", "tan", "trained", *["compressive"] * 5, *["windowed"] * 2)
+# A number stands for a stored matrix with entries up to that size.
+SENSINGS = ("rademacher", "lfsr", "cellular", "sparse", "gaussian", 7, 100)
 
 
-def model_of(seed):
-    if seed < 0:
-        kind, count = GENERATED[seed]
-        X, y = make_classification(300, 40, n_informative=9, n_classes=5, random_state=0)
-        return (
-            CompressiveClassifier(count, sensing=kind, head="lda", random_state=0)
-            .fit(X, y)
-            .to_model()
-        )
+def generated_model(sensing, n_measurements):
+    X, y = make_classification(300, 40, n_informative=9, n_classes=5, random_state=0)
+    classifier = CompressiveClassifier(n_measurements, sensing=sensing, head="lda", random_state=0)
+    return classifier.fit(X, y).to_model()
+
+
+def random_model(seed):
     rng = np.random.default_rng(seed)
-    classes, channels = (
-        rng.choice([2, 3, 4, 5, 6, 7, 10, 12, 19, 35]),
-        rng.choice([1, 2, 3, 7, 20, 50]),
-    )
+    n_classes = rng.choice([2, 3, 4, 5, 6, 7, 10, 12, 19, 35])
+    n_channels = rng.choice([1, 2, 3, 7, 20, 50])
     X, y = make_classification(
-        600, 50, n_informative=20, n_classes=classes, n_clusters_per_class=1, random_state=seed
+        600, 50, n_informative=20, n_classes=n_classes, n_clusters_per_class=1, random_state=seed
     )
-    X, kind = X[:, :channels], seed % 12
-    if kind >= 10:
-        return windowed(rng, classes)
-    if kind < 3:
-        bits = 5 if kind else rng.choice([3, 5], channels).tolist()
-        return NoisyBayesClassifier(adc_bits=bits).fit(X, y).to_model()
-    if kind == 3:
-        levels = rng.choice([0.004, 0.03, 0.25], min(channels, 7)).tolist()
-        return NoisyBayesClassifier(levels, network="tan").fit(X[:, :7], y).to_model()
-    flash = rng.choice([2000, 5000, 32_000])
-    if kind == 4:
-        return NoiseTunedClassifier(max_flash=flash, random_state=0).fit(X, y).to_model()
-    count = rng.choice([2, 3, 4, 6, 16, 40, 100])
-    kinds = ["rademacher", "lfsr", "cellular", "sparse", "gaussian", 7, 100]
-    if not isinstance(sensing := kinds[seed % 7], str):
-        sensing = rng.integers(-sensing, sensing, (count, channels)) | 1
-    head, bits = rng.choice(["mlp", "lda", "lda"]), rng.choice([None, 6])
+    X = X[:, :n_channels]
+    match KINDS[seed % len(KINDS)]:
+        case "windowed":
+            return windowed_model(rng, n_classes)
+        case "compressive":
+            return compressive_model(rng, X, y, SENSINGS[seed % len(SENSINGS)])
+        case "mixed bits":
+            classifier = NoisyBayesClassifier(adc_bits=rng.choice([3, 5], n_channels).tolist())
+        case "naive":
+            classifier = NoisyBayesClassifier()
+        case "tan":
+            X = X[:, :MAX_TREE_CHANNELS]
+            levels = rng.choice([0.004, 0.03, 0.25], X.shape[1]).tolist()
+            classifier = NoisyBayesClassifier(levels, network="tan")
+        case "trained":
+            classifier = NoiseTunedClassifier(max_flash=random_flash_bytes(rng), random_state=0)
+    return classifier.fit(X, y).to_model()
+
+
+def random_flash_bytes(rng):
+    return rng.choice([2000, 5000, 32_000])
+
+
+def compressive_model(rng, X, y, sensing):
+    max_flash = random_flash_bytes(rng)
+    n_measurements = rng.choice([2, 3, 4, 6, 16, 40, 100])
+    if not isinstance(sensing, str):
+        sensing = rng.integers(-sensing, sensing, (n_measurements, X.shape[1])) | 1
     classifier = CompressiveClassifier(
-        count, sensing=sensing, head=head, bits=bits, max_flash=flash, random_state=0
+        n_measurements,
+        sensing=sensing,
+        head=rng.choice(["mlp", "lda", "lda"]),
+        bits=rng.choice([None, 6]),
+        max_flash=max_flash,
+        random_state=0,
     )
-    classifier.fit(X, y).set_params(max_flash=None)
+    classifier.fit(X, y)
+    # The limit has sized the layers, and wider coefficients may now exceed it.
+    classifier.set_params(max_flash=None)
     return classifier.to_model(rng.choice([2, 4, 8, 8, 8, 16]))
 
 
-def windowed(rng, classes):
-    samples, width = int(rng.choice([3, 6, 12, 25, 50, 128])), int(rng.choice([3, 6]))
+def windowed_model(rng, n_classes):
+    samples = int(rng.choice([3, 6, 12, 25, 50, 128]))
+    width = int(rng.choice([3, 6]))
     offered = catalogue(samples, width, [(0, 1, 2), (3, 4, 5)][: width // 3])
-    stage = offered.take(
-        np.sort(rng.permutation(len(offered.features))[: rng.choice([3, 6, 20, 40])])
+    chosen = rng.permutation(len(offered.features))[: rng.choice([3, 6, 20, 40])]
+    features = offered.take(np.sort(chosen))
+
+    X = rng.integers(500, size=(300, len(features.features)))
+    classifier = NoiseTunedClassifier(
+        1, head=rng.choice(["mlp", "tables"]), max_flash=rng.choice([4500, 14_000]), random_state=0
     )
-    table = rng.integers(500, size=(300, len(stage.features)))
-    head = NoiseTunedClassifier(
-        1, head=rng.choice(["mlp", "tables"]), max_flash=rng.choice([4500, 14_000])
+    head = classifier.fit(X, np.arange(len(X)) % n_classes).to_model()
+    features = features.take(np.array([head.channels.index(name) for name in head.inputs]))
+
+    windowing = Windowing(
+        rate_hz=1,
+        window_s=samples,
+        hop_s=samples / rng.choice([1, 1, 2]),
+        smoothing=int(rng.choice([1, 3])),
     )
-    trained = head.set_params(random_state=0).fit(table, np.arange(300) % classes).to_model()
-    stage = stage.take(trained.columns_of(table))
-    cut = Windowing(
-        rate_hz=1, window_s=samples, hop_s=samples / rng.choice([1, 1, 2]), channels=(), units=()
-    )
-    framing = Framing.as_recorded(cut, width, int(rng.choice([1, 3])))
-    scale = InputScale(offset=np.zeros(width), step=np.ones(width), missing=np.zeros(width))
-    stages = [stage, *trained.stages]
     return IntegerModel.assemble(
-        "abcdef", np.arange(width), np.arange(classes), scale, stages, framing
+        channels="abcdef",
+        on=np.arange(width),
+        classes=np.arange(n_classes),
+        scale=InputScale(offset=np.zeros(width), step=np.ones(width), missing=np.zeros(width)),
+        stages=[features, *head.stages],
+        framing=Framing.as_recorded(windowing, width),
     )
 
 
-def measured(seed):
-    verifying.ROWS = verifying.COUNTED_ROWS = (30, 30)
-    model = model_of(seed)
-    with tempfile.TemporaryDirectory() as folder:
-        results = {cpu: verify(export(model, folder), cpu) for cpu in CPUS}
-    assert not any(result.mismatches for result in results.values()), seed
+def measure(make_model, *arguments):
+    """Return a model, and what `verify` finds on each core."""
+    model = make_model(*arguments)
+    row_limits = (VERIFIED_ROWS, VERIFIED_ROWS)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.multiple(verifier, ROWS=row_limits, COUNTED_ROWS=row_limits),
+    ):
+        exported = export(model, folder)
+        results = {cpu: verify(exported, cpu) for cpu in CPUS}
+    if any(result.mismatches for result in results.values()):
+        raise RuntimeError(f"C and Python disagree for {make_model.__name__}{arguments}.")
     return model, results
 
 
-def fit(what, counts, totals, known=0):
-    """Prices with the least relative error. The last few models only check them."""
+def fit_prices(what, counts, totals, known=0):
+    """Return the price of each count. `known` is the part of each total that needs no estimate."""
     names = sorted({name for each in counts for name in each})
-    matrix = np.array([[each.get(name, 0) for name in names] for each in counts], float)
-    totals, held = np.array(totals), len(counts) * HELD_OUT // MODELS
-    relative, due = matrix / totals[:, None], 1 - known / totals
-    errors = np.abs(relative @ nnls(relative[:-held], due[:-held], maxiter=10_000)[0] - due)[-held:]
-    print(f"  {what}: median {np.median(errors):.1%}, within 15 %: {np.mean(errors <= 0.15):.0%}")
-    return dict(zip(names, nnls(relative, due, maxiter=10_000)[0].round(2).tolist(), strict=True))
+    totals = np.array(totals)
+    matrix = np.array([[each.get(name, 0) for name in names] for each in counts]) / totals[:, None]
+    shares = 1 - known / totals
+
+    n_held_out = round(HELD_OUT_SHARE * len(counts))
+    trial, _ = nnls(matrix[:-n_held_out], shares[:-n_held_out], maxiter=MAX_SOLVER_STEPS)
+    errors = np.abs(matrix @ trial - shares)[-n_held_out:]
+    good_share = np.mean(errors <= GOOD_ERROR)
+    print(f"  {what}: median {np.median(errors):.1%}, within {GOOD_ERROR:.0%}: {good_share:.0%}")
+
+    prices, _ = nnls(matrix, shares, maxiter=MAX_SOLVER_STEPS)
+    return dict(zip(names, prices.round(2).tolist(), strict=True))
+
+
+def prices_on(cpu, measured):
+    print(cpu)
+    models = [model for model, _ in measured]
+    results = [by_cpu[cpu] for _, by_cpu in measured]
+    code, steps = zip(*map(cost.counts_of, models), strict=True)
+    data_bytes = np.array([model.data_bytes for model in models])
+    windowed = [index for index, model in enumerate(models) if model.framing]
+    sample_steps = [cost.sample_counts(models[index].stages[0]) for index in windowed]
+    pushes = [results[index].calls[PUSH] for index in windowed]
+    return {
+        "flash": fit_prices("flash", code, [each.flash_bytes for each in results], data_bytes),
+        "instructions": fit_prices("instructions", steps, [each.instructions for each in results]),
+        "sample": fit_prices("a sample", sample_steps, pushes),
+    }
 
 
 def main():
-    models, results = zip(
-        *Parallel(-1)(map(delayed(measured), range(-len(GENERATED), MODELS))), strict=True
-    )
-    code, steps = zip(*map(cost.counts_of, models), strict=True)
-    data_bytes, prices = np.array([model.data_bytes for model in models]), {}
-    samples = [cost.sample_counts(model.stages[0]) for model in models if model.framing]
-    for cpu in CPUS:
-        print(cpu)
-        found = [result[cpu] for result in results]
-        pushes = filter(None, (each.calls.get("model_push, between decisions") for each in found))
-        prices[cpu] = {
-            "flash": fit("flash", code, [each.flash_bytes for each in found], data_bytes),
-            "instructions": fit("instructions", steps, [each.instructions for each in found]),
-            "sample": fit("a sample", samples, list(pushes)),
-        }
+    jobs = [delayed(measure)(generated_model, *matrix) for matrix in GENERATED]
+    jobs += [delayed(measure)(random_model, seed) for seed in range(N_RANDOM_MODELS)]
+    measured = Parallel(-1)(jobs)
+    prices = {cpu: prices_on(cpu, measured) for cpu in CPUS}
     cost.PRICES.write_text(json.dumps(prices, indent=1) + "\n")
 
 

@@ -1,6 +1,10 @@
-"""Each command beside the script of `baselines.py` that does its job, start-up included."""
+"""Each command beside the script of `baselines.py` that does its job, start-up included.
 
-import json
+A time is the best of five runs, or of one if that takes over 8 s. Where both sides train, the note
+has the test accuracy of the model that each found best on validation rows. Commands that use a run
+take its recommended point, and their peers an MLP with the same inputs and layers.
+"""
+
 import subprocess
 import sys
 import tempfile
@@ -15,33 +19,49 @@ from timing import best_of, compare
 from nearsense import Front
 
 BASELINES = Path(__file__).with_name("baselines.py").resolve()
+MAX_REPEATED_S = 8
+N_RUNS = 5
+RATE_HZ = 50
+WINDOW_S = 2
+# The subjects and the rows.
+RECORDINGS = {"20 minutes": (5, 60_000), "5 hours": (30, 900_000)}
 
 
-def timed(*command):
-    def run():
-        return subprocess.run([sys.executable, *command], check=True, capture_output=True).stdout
+def run_python(*arguments):
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
 
-    first = best_of(run, 1)
-    return first if first[0] > 8 else min(first, best_of(run, 4))
+
+def timed(*arguments):
+    """Return the seconds that Python takes with these arguments, and what it prints."""
+    first_s, printed = best_of(lambda: run_python(*arguments), 1)
+    if first_s > MAX_REPEATED_S:
+        return first_s, printed
+    later_s, _ = best_of(lambda: run_python(*arguments), N_RUNS - 1)
+    return min(first_s, later_s), printed
 
 
 def race(command, size, peer, script):
-    """Those that train also give the best test accuracy on each side."""
-    name, *_ = words = command.split()
-    ours_s = timed("-m", "nearsense", *words)[0]
+    """Print the row of a command of the form `NAME INPUT -o FOLDER OPTION ...`."""
+    words = command.split()
+    name = words[0]
+    options = words[4:]
+    ours_s, _ = timed("-m", "nearsense", *words)
     peer_s, printed = timed(BASELINES, *script.split())
     note = ""
     if name in ("tune", "compress"):
-        points = json.loads(Path(words[3], "front.json").read_bytes())["points"]
-        note = f"{100 * points[-1]['test_accuracy']:.1f} / {100 * float(printed):.1f} %"
-    compare(" ".join([f"`{name}", *words[4:]]) + "`", size, ours_s, peer, peer_s, note)
+        best = Front.load(words[3]).best()
+        note = f"{100 * best.test_accuracy:.1f} / {100 * float(printed):.1f} %"
+    compare(f"`{' '.join([name, *options])}`", size, ours_s, peer, peer_s, note)
+
+
+def hidden_widths(model):
+    return [len(stage.bias) for stage in model.stages[:-1] if stage.kind == "dense"]
 
 
 def save_peer(data):
-    """An MLP of the same size as the recommended point, on the same channels."""
+    """Save an MLP of the recommended point's size. It is only timed, so one epoch will do."""
     model = Front.load("run").recommended.model
-    widths = [len(stage.bias) for stage in model.stages[2:-1]]
-    mlp = MLPClassifier(widths, max_iter=1)
+    mlp = MLPClassifier(hidden_widths(model), max_iter=1)
     mlp.fit(data.select(model.inputs).X.astype("float32"), data.class_index)
     joblib.dump((mlp, list(model.inputs)), "peer")
 
@@ -54,8 +74,8 @@ def on_table(size, data):
     race("compress data.csv -o other", size, "an MLP an M", "compress data.csv mlp")
     svm = "compress data.csv -o other --sensing gaussian --head svm"
     race(svm, size, "LinearSVC", "compress data.csv svm")
-    once = ("compress", "data.csv", "-o", "once", "--approach", "r", "--measurements", "16")
-    timed("-m", "nearsense", *once)
+    to_retarget = "compress data.csv -o once --approach r --measurements 16"
+    run_python("-m", "nearsense", *to_retarget.split())
     race("retarget once -o other", size, "LDA, trained again", "retarget data.csv 16")
     save_peer(data)
     race("predict run data.csv", size, "scikit-learn", "predict peer data.csv")
@@ -65,11 +85,15 @@ def on_table(size, data):
     race("report run", size, "Plotly", "report run/front.json")
 
 
+def on_recording(size, n_subjects, n_rows):
+    made_up_recording(n_rows, n_subjects, RATE_HZ, acc="mg").drop("time[s]").write_csv("logs.csv")
+    command = f"tune logs.csv -o run --hardware lis2dw12 --rate {RATE_HZ} --window {WINDOW_S}"
+    race(command, size, "a forest a rate", f"tune_windows logs.csv {RATE_HZ * WINDOW_S}")
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for size, data in unseen_tables().items():
             on_table(size, data)
-        for size, subjects, rows in (("20 minutes", 5, 60_000), ("5 hours", 30, 900_000)):
-            made_up_recording(rows, subjects, 50, acc="mg").drop("time[s]").write_csv("logs.csv")
-            command = "tune logs.csv -o run --hardware lis2dw12 --rate 50 --window 2"
-            race(command, size, "a forest a rate", "tune_windows logs.csv 100")
+        for size, (n_subjects, n_rows) in RECORDINGS.items():
+            on_recording(size, n_subjects, n_rows)

@@ -1,19 +1,21 @@
 """Each estimator, and the integer model that it lowers to, beside scikit-learn's like model.
 
-A peer's network has the same layers as ours, and is trained as in `baselines.py`. `fit` notes both
-sides' accuracy on a held-out quarter. Rows are in single precision, in which the peers are fastest.
+A peer's network has the same layers as ours, and is trained as in `baselines.py`. A peer's linear
+head gets our very matrix. Nothing is tuned on either side, and `fit` notes both sides' accuracy on
+a random quarter of the rows that neither trained on. `predict` labels all rows. Rows are in single
+precision, in which the peers are fastest.
 """
 
 import numpy as np
-from baselines import MLP
+from baselines import make_mlp
+from command_speed import hidden_widths
 from sets import unseen_tables
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from timing import compare, steady
 
@@ -24,56 +26,53 @@ from nearsense import (
     SensingMatrix,
 )
 
-
-def like_mlp(ours, *first):
-    widths = [len(stage.bias) for stage in ours.to_model().stages[2:-1]]
-    return make_pipeline(StandardScaler(), MLPClassifier([*first, *widths], **MLP))
+N_MEASUREMENTS = 16
 
 
-def projected(*steps):
-    return make_pipeline(GaussianRandomProjection(16, random_state=0), *steps)
+def linear_head(head):
+    return CompressiveClassifier(N_MEASUREMENTS, sensing="gaussian", head=head, random_state=0)
 
 
-def linear(head):
-    return CompressiveClassifier(sensing="gaussian", head=head, random_state=0)
-
-
-PAIRS = {
-    "NoisyBayesClassifier": (NoisyBayesClassifier(), "GaussianNB", lambda _: GaussianNB()),
-    "NoiseTunedClassifier": (NoiseTunedClassifier(1, random_state=0), "MLPClassifier", like_mlp),
-    "CompressiveClassifier": (
-        CompressiveClassifier(random_state=0),
-        "MLPClassifier",
-        lambda ours: like_mlp(ours, 16),
-    ),
-    'head="softmax"': (
-        linear("softmax"),
-        "LogisticRegression",
-        lambda _: projected(StandardScaler(), LogisticRegression()),
-    ),
-    'head="lda"': (
-        linear("lda"),
-        "LDA, lsqr",
-        lambda _: projected(LinearDiscriminantAnalysis(solver="lsqr")),
-    ),
+ESTIMATORS = {
+    "NoisyBayesClassifier": NoisyBayesClassifier(),
+    "NoiseTunedClassifier": NoiseTunedClassifier(1, random_state=0),
+    "CompressiveClassifier": CompressiveClassifier(N_MEASUREMENTS, random_state=0),
+    'head="softmax"': linear_head("softmax"),
+    'head="lda"': linear_head("lda"),
 }
 
 
+def peer_of(ours, n_rows):
+    """Return the name of a fitted estimator's peer, and that peer unfitted."""
+    if isinstance(ours, NoisyBayesClassifier):
+        return "GaussianNB", GaussianNB()
+    if ours.head in ("softmax", "lda"):
+        matrix = ours.sensing_matrix_.T.astype(np.float32)
+        projection = FunctionTransformer(lambda X: X @ matrix)
+        if ours.head == "lda":
+            return "LDA, lsqr", make_pipeline(projection, LinearDiscriminantAnalysis("lsqr"))
+        regression = LogisticRegression(max_iter=1000)
+        return "LogisticRegression", make_pipeline(projection, StandardScaler(), regression)
+    widths = hidden_widths(ours.to_model())
+    if isinstance(ours, CompressiveClassifier):
+        widths = [N_MEASUREMENTS, *widths]
+    return "MLPClassifier", make_pipeline(StandardScaler(), make_mlp(widths, n_rows))
+
+
 def on_table(size, data):
-    X, X_test, y, y_test = train_test_split(data.X, data.y, random_state=0)
-    X, X_test, every = (np.ascontiguousarray(each, np.float32) for each in (X, X_test, data.X))
-    for name, (ours, peer_name, like) in PAIRS.items():
+    every_row = np.ascontiguousarray(data.X, np.float32)
+    X, X_test, y, y_test = train_test_split(every_row, data.y, random_state=0)
+    for name, ours in ESTIMATORS.items():
         ours_s = steady(ours.fit, X, y)
-        peer_s = steady((peer := like(ours)).fit, X, y)
-        note = " / ".join(f"{100 * each.score(X_test, y_test):.1f}" for each in (ours, peer))
-        compare(f"`{name}`: `fit`", size, ours_s, peer_name, peer_s, f"{note} %")
-        peer_s = steady(peer.predict, every)
+        peer_name, peer = peer_of(ours, len(X))
+        peer_s = steady(peer.fit, X, y)
+        note = f"{100 * ours.score(X_test, y_test):.1f} / {100 * peer.score(X_test, y_test):.1f} %"
+        compare(f"`{name}`: `fit`", size, ours_s, peer_name, peer_s, note)
+        peer_s = steady(peer.predict, every_row)
         for job, model in (("`predict`", ours), ("integer model", ours.to_model())):
-            compare(f"`{name}`: {job}", size, steady(model.predict, every), peer_name, peer_s)
-    ours_s, peer_s = (
-        steady(each.fit_transform, every)
-        for each in (SensingMatrix(16, sensing="gaussian"), GaussianRandomProjection(16))
-    )
+            compare(f"`{name}`: {job}", size, steady(model.predict, every_row), peer_name, peer_s)
+    ours_s = steady(SensingMatrix(N_MEASUREMENTS, sensing="gaussian").fit_transform, every_row)
+    peer_s = steady(GaussianRandomProjection(N_MEASUREMENTS).fit_transform, every_row)
     compare("`SensingMatrix`", size, ours_s, "GaussianRandomProjection", peer_s)
 
 

@@ -1,21 +1,36 @@
-"""Instructions for one prediction, beside emlearn, micromlgen and m2cgen.
+"""Instructions for one prediction, beside emlearn, micromlgen, m2cgen and plain C loops.
 
-Run with `uv run --group bench benchmarks/firmware_cost.py`. Every side gets the same channels,
-compiler and flags. A count is the most over 30 test rows, and accuracy is over all test rows as
-the emulated Cortex-M4 labels them. Peers take floats, and any scaling that they need is free.
-Beside the MLP and the forest stands our smallest model that is as accurate, or else our best.
+Run with `uv run --group bench benchmarks/firmware_cost.py [SET ...]`.
+
+Every side gets the same channels, compiler and flags. A count is the most over about 30 test rows,
+and accuracy is over all test rows as the emulated Cortex-M4 labels them. Peers get standardised
+inputs for free, as floats or as integers. Our counts include shifting and clamping each input.
+"An integer loop" is the peer's own model as an engineer would write it for a core without floats:
+an unrolled loop with 16-bit inputs, 32-bit sums, and 8-bit weights unless those change over 1 % of
+its training labels.
+
+All choices are made by 3-fold cross-validation on the training data, by subject where there are
+any, and the chosen model is fitted again on all of them. The peers' naive Bayes and logistic
+regression take their best smoothing and C. Their MLP (8 to 64 hidden units) and forest (3 to 20
+trees, 6 to 12 deep, within about 32 kB) are the smallest within one point of their best. Above each
+stands our smallest hidden-layer model that is as accurate on validation, or else our best, of up
+to 22. The table has test accuracies, which may differ.
 """
 
+import sys
 import tempfile
 import warnings
 from contextlib import chdir
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import emlearn
 import m2cgen
 import micromlgen
 import numpy as np
-from sets import split
+from sets import folds_of, split
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -24,11 +39,28 @@ from sklearn.preprocessing import StandardScaler
 from timing import header, row
 
 from nearsense import CompressiveClassifier, NoiseTunedClassifier, NoisyBayesClassifier, export
+from nearsense.model.memory import DoesNotFitError
 from nearsense.verification.emulator import Core
 from nearsense.verification.toolchain import build
 
-CPUS = ("cortex-m0plus", "cortex-m4")
+SETS = ("digits", "har-37", "texture")
+COUNTED_ROWS = 30
+VALIDATION_FOLDS = 3
+# A peer gives up this much validation accuracy for a smaller model.
+PEER_TOLERANCE = 0.01
 FLASH_LIMITS = (1600, 2000, 2500, 3000, 4000, 5000, 6500, 8000, 12_000, 16_000, 32_000)
+SMOOTHINGS = (1e-4, 1e-3, 0.01, 0.1, 1)
+COSTS = (0.01, 0.1, 1, 10, 100)
+HIDDEN_UNITS = (8, 12, 16, 24, 32, 64)
+TREE_COUNTS = (3, 5, 10, 20)
+TREE_DEPTHS = (6, 8, 12)
+# emlearn's inlined trees take about 13 bytes a leaf.
+MAX_FOREST_LEAVES = 2500
+STEPS_PER_DEVIATION = 256
+MAX_INPUT = 2**12 - 1
+MAX_ACTIVATION = 2**12 - 1
+WEIGHT_BITS = (8, 12)
+MAX_CHANGED_SHARE = 0.01
 # The peers include these, and a bare core has no C library. The compiler's runtime has the bodies.
 HEADERS = {
     "string.h": "#include <stddef.h>\nvoid *memcpy(void *, const void *, size_t);\n"
@@ -42,124 +74,327 @@ HEADERS = {
 }
 
 
+@dataclass(frozen=True)
+class Figures:
+    """Flash is that of the Cortex-M0+."""
+
+    accuracy: float
+    flash_bytes: int
+    m0_instructions: int
+    m4_instructions: int
+
+    def cells(self):
+        counts = (self.flash_bytes, self.m0_instructions, self.m4_instructions)
+        return f"{100 * self.accuracy:.1f}", *(f"{count:,}" for count in counts)
+
+
+@dataclass(frozen=True)
+class Option:
+    """An unfitted estimator, the work of one prediction, and its validation accuracy."""
+
+    estimator: object
+    operations: float
+    accuracy: float
+
+
 def measure(source, function, rows, truth, *flags):
-    """Accuracy in %, flash on the M0+, and instructions on each core."""
-    programs, counts = [build([source], [function], cpu, *flags) for cpu in CPUS], []
-    for program in programs:
-        core, most = Core(program, counts=True), 0
-        for each in rows[:: len(rows) // 30]:
-            core.call(function, core.place(each))
-            most = max(most, core.instructions)
-        counts.append(most)
-    core = Core(programs[1], counts=False)
-    labels = [core.call(function, core.place(each)) for each in rows]
-    return 100 * np.mean(labels == truth), programs[0].flash_bytes, *counts
+    m0_program = build([source], [function], "cortex-m0plus", *flags)
+    m4_program = build([source], [function], "cortex-m4", *flags)
+    core = Core(m4_program, counts=False)
+    labels = np.array([core.call(function, core.place(each)) for each in rows])
+    counted_rows = rows[:: len(rows) // COUNTED_ROWS]
+    return Figures(
+        accuracy=np.mean(labels == truth),
+        flash_bytes=m0_program.flash_bytes,
+        m0_instructions=max_instructions(m0_program, function, counted_rows),
+        m4_instructions=max_instructions(m4_program, function, counted_rows),
+    )
 
 
-def ours(model, test):
+def max_instructions(program, function, rows):
+    core = Core(program, counts=True)
+    counts = []
+    for each in rows:
+        core.call(function, core.place(each))
+        counts.append(core.instructions)
+    return max(counts)
+
+
+def measure_ours(model, test):
+    columns = [model.channels.index(name) for name in model.inputs]
+    inputs = model.scale.apply(np.ascontiguousarray(test.X[:, columns].T, float))
     with tempfile.TemporaryDirectory() as folder:
         source = export(model, folder) / "src/model.c"
-        readings = np.ascontiguousarray(test.X[:, model.columns_of(test.X)].T, float)
-        inputs = model.scale.apply(readings)
         if model.projection:
             measured = model.projection.apply(inputs).T
             return measure(source, "model_predict_measurements", measured, test.class_index)
         return measure(source, "model_predict", inputs.T.astype(np.int16), test.class_index)
 
 
-def theirs(code, rows, test, suffix=".c"):
+def measure_peer(code, rows, truth, suffix=".c"):
     with tempfile.TemporaryDirectory() as folder:
         for name, content in HEADERS.items():
             Path(folder, name).write_text(content + "\n")
-        (source := Path(folder, "peer" + suffix)).write_text(code)
+        source = Path(folder, "peer" + suffix)
+        source.write_text(code)
         flags = (f"-I{folder}", f"-I{emlearn.includedir}", "-w", "-fno-exceptions", "-fno-rtti")
-        return measure(source, "classify", rows, test.class_index, *flags)
+        return measure(source, "classify", rows, truth, *flags)
 
 
-def by_emlearn(estimator, rows, test, **options):
+def by_emlearn(estimator, rows, truth, **options):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):  # it builds in the current one
         code = emlearn.convert(estimator, **options).save(name="peer")
     kind = "int16_t" if rows.dtype == np.int16 else "float"
     call = f"int classify(const {kind} *x) {{ return peer_predict(x, {rows.shape[1]}); }}"
-    return theirs(f"{code}\n{call}\n", rows, test)
+    return measure_peer(f"{code}\n{call}\n", rows, truth)
 
 
-def by_micromlgen(estimator, rows, test):
+def by_micromlgen(estimator, rows, truth):
+    code = micromlgen.port(estimator, classname="Peer")
     call = 'extern "C" int classify(float *x) { return Eloquent::ML::Port::Peer().predict(x); }'
-    return theirs(f"{micromlgen.port(estimator, classname='Peer')}\n{call}\n", rows, test, ".cpp")
+    return measure_peer(f"{code}\n{call}\n", rows, truth, ".cpp")
 
 
-def by_m2cgen(estimator, rows, test):
-    size = len(estimator.classes_)
-    call = f"""int classify(double *x) {{ double s[{size}]; int best = 0; score(x, s);
-        for (int c = 1; c < {size}; c++) if (s[c] > s[best]) best = c; return best; }}"""
-    return theirs(f"{m2cgen.export_to_c(estimator)}\n{call}\n", rows.astype(float), test)
+def by_m2cgen(estimator, rows, truth):
+    n_classes = len(estimator.classes_)
+    call = f"""int classify(double *x) {{
+        double scores[{n_classes}];
+        score(x, scores);
+        {first_highest(n_classes)}
+    }}"""
+    return measure_peer(f"{m2cgen.export_to_c(estimator)}\n{call}\n", rows.astype(float), truth)
 
 
-def float_loop(estimator, rows, test):
-    size, width = estimator.coef_.shape
-    weights = ", ".join(map(str, np.c_[estimator.coef_, estimator.intercept_].ravel().tolist()))
-    code = f"""static const float w[] = {{{weights}}};
-    int classify(const float *x) {{ int best = 0; float top = -1e30f; const float *p = w;
-        for (int c = 0; c < {size}; c++) {{ float s = 0;
-            for (int i = 0; i < {width}; i++) s += *p++ * x[i];
-            s += *p++; if (s > top) {{ top = s; best = c; }} }}
-        return best; }}"""
-    return theirs(code, rows, test)
+def by_float_loop(estimator, rows, truth):
+    n_classes, n_inputs = estimator.coef_.shape
+    code = f"""{c_array("float", "weights", np.c_[estimator.intercept_, estimator.coef_])}
+    int classify(const float *x) {{
+        float scores[{n_classes}];
+        const float *weight = weights;
+        for (int c = 0; c < {n_classes}; c++) {{
+            float sum = *weight++;
+            for (int i = 0; i < {n_inputs}; i++) sum += *weight++ * x[i];
+            scores[c] = sum;
+        }}
+        {first_highest(n_classes)}
+    }}"""
+    return measure_peer(code, rows, truth)
 
 
-def show(name, own, peers):
-    def cells(figures):
-        return f"{figures[0]:.1f}", *(f"{figure:,}" for figure in figures[1:])
+def by_integer_loop(estimator, training_rows, rows, truth):
+    float_labels = estimator.predict(training_rows)
+    for bits in WEIGHT_BITS:
+        layers, labels = quantise(estimator, as_integers(training_rows), bits)
+        if np.mean(labels != float_labels) <= MAX_CHANGED_SHARE:
+            break
+    weight_type = "int8_t" if bits <= 8 else "int16_t"
+    arrays = []
+    loops = []
+    for index, (weights, bias, shift) in enumerate(layers):
+        n_outputs, n_inputs = weights.shape
+        arrays.append(c_array(weight_type, f"weights{index}", weights))
+        arrays.append(c_array("int32_t", f"bias{index}", bias))
+        if index == len(layers) - 1:
+            output = f"int32_t scores[{n_outputs}];"
+            store = "scores[o] = sum;"
+        else:
+            output = f"int16_t x{index + 1}[{n_outputs}];"
+            store = f"x{index + 1}[o] = sum < 0 ? 0 : sum >> {shift};"
+        # -Os unrolls nothing by itself.
+        loops.append(f"""{output}
+        for (int o = 0; o < {n_outputs}; o++) {{
+            const {weight_type} *weight = weights{index} + o * {n_inputs};
+            int32_t sum = bias{index}[o];
+            #pragma clang loop unroll(full)
+            for (int i = 0; i < {n_inputs}; i++) sum += weight[i] * x{index}[i];
+            {store}
+        }}""")
+    body = [*loops, first_highest(len(estimator.classes_))]
+    lines = ["#include <stdint.h>", *arrays, "int classify(const int16_t *x0) {", *body, "}"]
+    return measure_peer("\n".join(lines), as_integers(rows), truth)
 
-    row(f"**{name}**", *cells(own), "")
-    for peer, figures in peers.items():
-        row(peer, *cells(figures), " / ".join(f"{figures[i] / own[i]:.3g}×" for i in (2, 3)))
+
+def quantise(estimator, inputs, bits):
+    """Return each layer's integer weights, bias and shift, and their labels for these inputs."""
+    if isinstance(estimator, MLPClassifier):
+        float_layers = zip(
+            [each.T for each in estimator.coefs_], estimator.intercepts_, strict=True
+        )
+    else:
+        float_layers = [(estimator.coef_, estimator.intercept_)]
+    layers = []
+    input_step = 1 / STEPS_PER_DEVIATION
+    for float_weights, float_bias in float_layers:
+        weight_step = np.abs(float_weights).max() / (2 ** (bits - 1) - 1)
+        weights = np.rint(float_weights / weight_step).astype(np.int64)
+        bias = np.rint(float_bias / (weight_step * input_step)).astype(np.int64)
+        sums = inputs @ weights.T + bias
+        shift = (int(sums.max()) // MAX_ACTIVATION).bit_length()
+        layers.append((weights, bias, shift))
+        inputs = np.maximum(sums, 0) >> shift
+        input_step *= weight_step * 2**shift
+    return layers, sums.argmax(axis=1)
 
 
-def hidden_layer_models(training):
-    """At many sizes, behind 5-bit look-up tables and on the channels as they are."""
-    X, y = training.X, training.class_index
+def as_integers(standardised):
+    return np.rint(STEPS_PER_DEVIATION * standardised).clip(-MAX_INPUT, MAX_INPUT).astype(np.int16)
+
+
+def c_array(kind, name, values):
+    return f"static const {kind} {name}[] = {{{', '.join(map(str, values.ravel().tolist()))}}};"
+
+
+def first_highest(n_classes):
+    """Return the C that ends a function with the class of the highest score."""
+    return f"""int best = 0;
+        for (int c = 1; c < {n_classes}; c++) if (scores[c] > scores[best]) best = c;
+        return best;"""
+
+
+def peer_options(estimators, training):
+    """Return the estimators with their validation figures, less forests that are too large."""
+    folds = []
+    for fitting, validation in folds_of(training, VALIDATION_FOLDS):
+        scaler = StandardScaler().fit(fitting.X)
+        fitting_part = (scaler.transform(fitting.X), fitting.class_index)
+        folds.append((fitting_part, (scaler.transform(validation.X), validation.class_index)))
+    options = []
+    for estimator in estimators:
+        accuracies = []
+        for fitting_part, validation_part in folds:
+            fitted = clone(estimator).fit(*fitting_part)
+            accuracies.append(fitted.score(*validation_part))
+        operations = 0
+        if isinstance(fitted, MLPClassifier):
+            operations = sum(weights.size for weights in fitted.coefs_)
+        if isinstance(fitted, RandomForestClassifier):
+            if sum(tree.get_n_leaves() for tree in fitted.estimators_) > MAX_FOREST_LEAVES:
+                continue
+            operations = fitted.decision_path(validation_part[0])[0].sum(axis=1).max()
+        options.append(Option(estimator, operations, np.mean(accuracies)))
+    return options
+
+
+def our_options(training):
+    """Return hidden layers of many sizes, behind 5-bit tables and on the channels as they are."""
+    identity = np.eye(len(training.channels))
+    folds = list(folds_of(training, VALIDATION_FOLDS))
+    options = []
     for limit in FLASH_LIMITS:
-        common = {"max_flash": limit, "random_state": 0}
-        yield NoiseTunedClassifier(1, **common).fit(X, y, training.groups).to_model()
-        direct = CompressiveClassifier(sensing=np.eye(X.shape[1]), **common).fit(X, y)
-        if len(direct.measuring_.head.layers) > 1:
-            yield direct.to_model()
+        behind_tables = NoiseTunedClassifier(1, max_flash=limit, random_state=0)
+        direct = CompressiveClassifier(sensing=identity, max_flash=limit, random_state=0)
+        for estimator in (behind_tables, direct):
+            try:
+                models = [fit_ours(estimator, fitting) for fitting, _ in folds]
+            except DoesNotFitError:
+                continue
+            has_hidden_layer = sum(stage.kind == "dense" for stage in models[0].stages) > 1
+            if not has_hidden_layer:
+                continue
+            accuracies = [
+                np.mean(model.predict(validation.X) == validation.class_index)
+                for model, (_, validation) in zip(models, folds, strict=True)
+            ]
+            options.append(Option(estimator, models[0].operations, np.mean(accuracies)))
+    return options
 
 
-def compare_on(name):
-    training, test = split(name)
-    X, y = training.X, training.class_index
-    scaler = StandardScaler().fit(X)
-    scaled, floats = scaler.transform(X), scaler.transform(test.X).astype(np.float32)
-    print(f"\n{name}: {X.shape[1]} inputs, {len(training.classes)} classes\n")
-    header("", "Accuracy", "Flash", "M0+", "M4F", "Peer / ours")
+def fit_ours(estimator, training):
+    return clone(estimator).fit(training.X, training.class_index, training.groups).to_model()
 
-    bayes = by_emlearn(GaussianNB(var_smoothing=0.01).fit(scaled, y), floats, test)
-    show("naive Bayes", ours(NoisyBayesClassifier().fit(X, y).to_model(), test), {"emlearn": bayes})
 
-    linear = LogisticRegression(max_iter=1000).fit(scaled, y)
+def most_accurate(options):
+    return max(options, key=lambda option: option.accuracy)
+
+
+def smallest_reaching(options, accuracy):
+    """Return the option with the fewest operations that is this accurate, or else the best."""
+    enough = [option for option in options if option.accuracy >= accuracy]
+    return min(enough, key=lambda option: option.operations, default=most_accurate(options))
+
+
+def smallest_near_best(options):
+    return smallest_reaching(options, most_accurate(options).accuracy - PEER_TOLERANCE)
+
+
+def show(name, ours, peers):
+    row(f"**{name}**", *ours.cells(), "")
+    for peer, theirs in peers.items():
+        m0_ratio = theirs.m0_instructions / ours.m0_instructions
+        m4_ratio = theirs.m4_instructions / ours.m4_instructions
+        row(peer, *theirs.cells(), f"{m0_ratio:.3g}× / {m4_ratio:.3g}×")
+
+
+def standardise(training, test):
+    """Return the training and the test rows as the peers take them."""
+    scaler = StandardScaler().fit(training.X)
+    return scaler.transform(training.X), scaler.transform(test.X).astype(np.float32)
+
+
+def compare_naive_bayes(training, test):
+    X, X_test = standardise(training, test)
+    options = peer_options([GaussianNB(var_smoothing=each) for each in SMOOTHINGS], training)
+    peer = most_accurate(options).estimator.fit(X, training.class_index)
+    model = NoisyBayesClassifier().fit(training.X, training.class_index).to_model()
+    peers = {"emlearn": by_emlearn(peer, X_test, test.class_index)}
+    show("naive Bayes", measure_ours(model, test), peers)
+
+
+def compare_linear(training, test):
+    X, X_test = standardise(training, test)
+    options = peer_options([LogisticRegression(C=cost, max_iter=1000) for cost in COSTS], training)
+    peer = most_accurate(options).estimator.fit(X, training.class_index)
     head = CompressiveClassifier(sensing=np.eye(X.shape[1]), head="softmax", random_state=0)
-    exporters = {"micromlgen": by_micromlgen, "m2cgen": by_m2cgen, "a float loop": float_loop}
-    peers = {peer: by(linear, floats, test) for peer, by in exporters.items()}
-    show("linear head", ours(head.fit(X, y).to_model(8), test), peers)
+    model = head.fit(training.X, training.class_index).to_model(8)
+    peers = {
+        "micromlgen": by_micromlgen(peer, X_test, test.class_index),
+        "m2cgen": by_m2cgen(peer, X_test, test.class_index),
+        "a float loop": by_float_loop(peer, X_test, test.class_index),
+        "an integer loop": by_integer_loop(peer, X, X_test, test.class_index),
+    }
+    show("linear head", measure_ours(model, test), peers)
 
-    models = sorted(hidden_layer_models(training), key=lambda model: model.operations)
-    accuracies = np.array([100 * np.mean(m.predict(test.X) == test.class_index) for m in models])
-    mlp = MLPClassifier((16,), max_iter=1000, random_state=0).fit(scaled, y)
-    forest = RandomForestClassifier(10, max_depth=8, random_state=0).fit(np.rint(1000 * scaled), y)
-    whole = np.clip(np.rint(1000 * floats), -32768, 32767).astype(np.int16)
-    for peer, figures in {
-        "emlearn MLP, 16 hidden": by_emlearn(mlp, floats, test, method="loadable"),
-        "emlearn forest, 10 trees": by_emlearn(forest, whole, test, method="inline"),
-    }.items():
-        first = np.argmax(accuracies >= min(figures[0], accuracies.max()))
-        show("hidden layers", ours(models[first], test), {peer: figures})
+
+def compare_hidden_layers(training, test):
+    X, X_test = standardise(training, test)
+    truth = test.class_index
+    ours = our_options(training)
+
+    def show_beside(option, peers):
+        model = fit_ours(smallest_reaching(ours, option.accuracy).estimator, training)
+        show("hidden layers", measure_ours(model, test), peers)
+
+    mlps = [MLPClassifier([units], max_iter=1000, random_state=0) for units in HIDDEN_UNITS]
+    option = smallest_near_best(peer_options(mlps, training))
+    mlp = option.estimator.fit(X, training.class_index)
+    title = f"emlearn MLP, {mlp.hidden_layer_sizes[0]} hidden"
+    peers = {
+        title: by_emlearn(mlp, X_test, truth, method="loadable"),
+        "an integer loop": by_integer_loop(mlp, X, X_test, truth),
+    }
+    show_beside(option, peers)
+
+    forests = [
+        RandomForestClassifier(n_trees, max_depth=depth, random_state=0)
+        for n_trees, depth in product(TREE_COUNTS, TREE_DEPTHS)
+    ]
+    option = smallest_near_best(peer_options(forests, training))
+    forest = option.estimator.fit(as_integers(X), training.class_index)
+    title = f"emlearn forest, {forest.n_estimators} trees, {forest.max_depth} deep"
+    show_beside(option, {title: by_emlearn(forest, as_integers(X_test), truth, method="inline")})
+
+
+def main(*names):
+    warnings.simplefilter("ignore")
+    np.seterr(all="ignore")  # one of the peers makes NumPy raise, on import
+    for name in names or SETS:
+        training, test = split(name)
+        print(f"\n{name}: {len(training.channels)} inputs, {len(training.classes)} classes\n")
+        header("", "Accuracy", "Flash", "M0+", "M4F", "Peer / ours")
+        compare_naive_bayes(training, test)
+        compare_linear(training, test)
+        compare_hidden_layers(training, test)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    np.seterr(all="ignore")  # one of the peers makes NumPy raise, on import
-    for name in ("digits", "har-37", "texture"):
-        compare_on(name)
+    main(*sys.argv[1:])

@@ -1,113 +1,114 @@
-"""`tune` on the LIS2DW12 beside a careful engineer, with subjects or recordings held out.
+"""`tune` on the LIS2DW12 and an STM32L031, beside a good engineer's firmware.
 
-Run with `uv run --group bench benchmarks/real_parts.py`. The engineer takes the lowest-power mode
-at the recording's rate, seven float features an axis and a forest of 100 trees. The features'
-instructions are measured on the emulated Cortex-M0+. The forest is charged only four for each node
-that it visits. Every group is held out once, in four folds, with each of three seeds. Our point is
-the best on validation of those whose sensor takes at most 1.5 µA and whose total is at most half
-the engineer's.
+Run with `uv run --group bench benchmarks/real_parts.py [SEEDS] [SET ...]`.
+
+Every subject or recording is held out once, in four folds, with each of three seeds. The table has
+the means. Both sides train on the same recordings, read by simulated chips that differ in offset,
+gain, clock and mounting. Both are tested by the same replay of whole held-out recordings, in time
+order, on the same draws of chips. Nothing is chosen on those recordings. Subjects 4 and 8 of dsads,
+who share some recordings, fall in one fold.
+
+The engineer (`engineer.c`, `engineer.py`) takes the lowest-power mode, the narrowest range that
+clips under 0.1 % of the training samples, seven features an axis in integer loops, and a random
+forest in 16 kB of tables, as much as nearsense has. The forest has 1 to 43 trees of 8 to 224
+leaves, and is sized by 4-fold cross-validation over the training groups. There are two designs:
+
+- "full rate" keeps the sensor awake at its fastest rate that is not above the recording's. Its
+  forest is the quickest within 0.2 points of the best on validation.
+- "tuned" also tries every slower rate, and sleeping for a half or three quarters of each window.
+  It takes the cheapest setting and forest within one point of the best on validation, which is the
+  rule by which nearsense recommends a point.
+
+Our rows are the point that nearsense recommends, and its best point on validation within each
+design's total current. Where no point is that cheap, the cheapest stands in.
+
+One formula gives both sides' currents, from the sensor's time awake, wake-ups, bus bytes and
+instructions. Instructions are the most that a window takes on the emulated Cortex-M0+, with one
+compiler and the same flags. Ours include a call for each sample. The engineer's samples reach
+their buffer for the price of the bus alone.
 """
 
+import sys
 import tempfile
-from itertools import product
-from pathlib import Path
 
 import numpy as np
-from baselines import float_features
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import StratifiedGroupKFold
+from engineer import design_devices
+from sets import folds_of
 from timing import header, row
 
-from nearsense import load, tune
-from nearsense.data.windows import cut, windowing_for
+from nearsense import load, tune, verify
+from nearsense.api.preparation import WindowOptions, read_and_split
+from nearsense.codegen.cost import stream_instructions
+from nearsense.evaluation.training_data import TrainingData
+from nearsense.hardware.device import Board
 from nearsense.hardware.files import read_hardware
 from nearsense.hardware.mcu import Battery
-from nearsense.hardware.sensors import ChipConfig, place
-from nearsense.search.choice import best_within
-from nearsense.search.part_space import PartSpace, currents_ua
-from nearsense.verification.emulator import Core
-from nearsense.verification.toolchain import build
+from nearsense.pipeline.testing import test_device
 
+PART = "lis2dw12"
+MCU = "stm32l031"
+BOARD = Board(mcu=read_hardware(MCU).mcu, battery=Battery())
+N_FOLDS = 4
+# The channels, and the window in seconds.
 SETS = {"wrist": ("*", 2), "dsads": ("right_arm_acc*", 5), "har-signals": ("*_acc_*", 2.56)}
-FEATURES = """
-void features(const short *raw, int n, float *out) {
-    float mean[3], deviation[3], products[3];
-    for (int a = 0; a < 3; a++, out += 7) {
-        int sum = 0, low = 32767, high = -32768, change = 0, crossings = 0;
-        for (int i = 0; i < n; i++) {
-            int x = raw[3 * i + a], step = i ? x - raw[3 * i + a - 3] : 0;
-            sum += x; low = x < low ? x : low; high = x > high ? x : high;
-            change += step < 0 ? -step : step;
-        }
-        float squares = 0, before = raw[a] - (mean[a] = (float)sum / n);
-        products[a] = 0;
-        for (int i = 0; i < n; i++) {
-            float x = raw[3 * i + a] - mean[a];
-            squares += x * x; products[a] += x * raw[3 * i + (a + 1) % 3];
-            crossings += (x < 0) != (before < 0); before = x;
-        }
-        out[0] = mean[a]; out[1] = deviation[a] = __builtin_sqrtf(squares / n);
-        out[2] = low; out[3] = high; out[4] = (float)change / n; out[5] = crossings;
-    }
-    for (int a = 0; a < 3; a++)
-        out[7 * a - 15] = products[a] / (n * deviation[a] * deviation[(a + 1) % 3] + 1e-9f);
-}"""
 
 
-def feature_instructions(windows):
-    with tempfile.TemporaryDirectory() as folder:
-        (source := Path(folder, "features.c")).write_text(FEATURES)
-        core, counts = Core(build([source], ["features"], "cortex-m0plus"), counts=True), []
-    for window in windows[:: len(windows) // 10].astype(np.int16):
-        core.call("features", core.place(window), len(window), core.place(np.zeros(21, np.float32)))
-        counts.append(core.instructions)
-    return np.mean(counts)
-
-
-def engineer(training, test, window_s, seed):
-    """Accuracy, and the sensor's and the microcontroller's current."""
-    windowing, mcu = windowing_for(training, None, window_s, None), read_hardware("stm32l031").mcu
-    placed = place([("lis2dw12", "")], "", windowing)[0]
-    mode = placed.part.modes[0]
-    rate_hz = max(rate for rate in mode.rates_hz if rate <= windowing.rate_hz)
-    chip = ChipConfig(placed, mode, rate_hz, {"accelerometer": "8"})
-    space = PartSpace(devices=[], windowing=windowing, smoothing=1, mcu=mcu, battery=Battery())
-    sensed, rng = space.sensed([chip], 1), np.random.default_rng(seed)
-
-    def read(data):
-        noise = rng.standard_normal((sensed.front_end.noise_sources, len(data)))
-        readings = sensed.front_end.read(np.ascontiguousarray(data.X.T, float), noise)
-        return np.rint(readings.T.reshape(len(data), -1, 3) / sensed.scale.step)
-
-    training, test = cut(training, windowing), cut(test, windowing)
-    forest = RandomForestClassifier(random_state=seed).fit(
-        float_features(read(training)), training.y
+def engineers_figures(training, test, window_s, seed):
+    """Return each design's test accuracy, and its sensor's and microcontroller's currents."""
+    windows = WindowOptions(
+        rate_hz=None, window_s=window_s, hop_s=None, background=None, smoothing=1
     )
-    rows = float_features(windows := read(test))
-    visits = forest.decision_path(rows)[0].sum() / len(rows)
-    currents = currents_ua([chip], sensed.framing, mcu, feature_instructions(windows) + 4 * visits)
-    return 100 * forest.score(rows, test.y), *currents
+    split = read_and_split(training, test, windows, seed)
+    data = TrainingData.of(split.training, balanced=False, seed=seed)
+    figures = {}
+    for name, design in zip(("full rate", "tuned"), design_devices(data, PART, BOARD), strict=True):
+        tested, _ = test_device(design.device, split.test, "accuracy", seed)
+        figures[name] = (tested.figures["test_accuracy"], design.sensor_ua, design.mcu_ua)
+    return figures
 
 
-def ours(training, test, window_s, seed, most_ua):
-    front = tune(training, test=test, hardware="lis2dw12", window_s=window_s, seed=seed)
-    point = best_within([each for each in front.points if each.sensor_ua <= 1.5], most_ua)
-    return 100 * point.test_accuracy, point.sensor_ua, point.mcu_ua
+def point_figures(point):
+    """Return the same for a point, with counted instructions in place of the front's estimate."""
+    mcu = BOARD.mcu
+    framing = point.model.framing
+    with tempfile.TemporaryDirectory() as folder:
+        verified = verify(point.export(folder), mcu.core)
+    if verified.mismatches:
+        raise RuntimeError(f"The firmware of {point.id} and its model disagree.")
+    per_sample = verified.calls["model_push, between decisions"]
+    counted = verified.instructions + per_sample * (framing.hop - 1)
+    missed_per_s = (counted - stream_instructions(point.model, mcu.core)) / framing.period_s
+    correction_ua = mcu.current_ua(missed_per_s, 0, 0) - mcu.sleep_ua
+    return point.test_accuracy, point.sensor_ua, point.mcu_ua + correction_ua
 
 
-def main():
+def compare_on_fold(training, test, window_s, seed):
+    """Return the figures of each row of the table."""
+    designs = engineers_figures(training, test, window_s, seed)
+    front = tune(training, test=test, hardware=PART, mcu=MCU, window_s=window_s, seed=seed)
+    figures = {f"engineer, {name}": design for name, design in designs.items()}
+    figures["nearsense, recommended"] = point_figures(front.recommended)
+    for name, (_, sensor_ua, mcu_ua) in designs.items():
+        max_power = max(sensor_ua + mcu_ua, front.points[0].power)
+        point = front.best(max_power=max_power)
+        figures[f"nearsense, within the {name} current"] = point_figures(point)
+    return figures
+
+
+def main(n_seeds="3", *names):
     header("Set", "", "Accuracy in %", "Sensor µA", "MCU µA", "Total µA")
-    for name, (channels, window_s) in SETS.items():
-        data, runs = load(name, channels=channels), {"engineer": [], "nearsense": []}
-        folds = StratifiedGroupKFold(4).split(data.X, data.class_index, data.group_index)
-        for (kept, held), seed in product(folds, range(3)):
-            parts = (data.rows(kept), data.rows(held), window_s, seed)
-            runs["engineer"].append(theirs := engineer(*parts))
-            runs["nearsense"].append(ours(*parts, sum(theirs[1:]) / 2))
-        for side, figures in runs.items():
-            accuracy, sensor, mcu = np.mean(figures, axis=0)
-            row(name, side, f"{accuracy:.1f}", *(f"{ua:.2f}" for ua in (sensor, mcu, sensor + mcu)))
+    for name in names or SETS:
+        channels, window_s = SETS[name]
+        runs = [
+            compare_on_fold(training, test, window_s, seed)
+            for training, test in folds_of(load(name, channels=channels), N_FOLDS)
+            for seed in range(int(n_seeds))
+        ]
+        for side in runs[0]:
+            accuracy, sensor_ua, mcu_ua = np.mean([run[side] for run in runs], axis=0)
+            currents = [f"{current:.2f}" for current in (sensor_ua, mcu_ua, sensor_ua + mcu_ua)]
+            row(name, side, f"{100 * accuracy:.1f}", *currents)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,28 +1,39 @@
-"""Accuracy on new matrices with no training rows, beside training again for each.
+"""Test accuracy on new matrices with no training rows, beside training again for each.
 
-Run with `uv run benchmarks/retargeting.py`. It needs `mnist`, `faces` and `har`.
+Run with `uv run --group bench benchmarks/retargeting.py`. It needs `mnist` and `faces`.
+
+Approaches R, B and C are fitted once, with a matrix of their own, and then adapted to each of ten
+other Rademacher matrices. Approach A trains again for each of the same ten. C chooses its penalty
+on training rows, and nothing else is chosen. MNIST has its own test set; of the faces, half of each
+person's images are held out.
 """
 
 import numpy as np
-from compressive_speed import at_a_tenth, classifier
+from compressive_speed import fit_ours, papers_cases
 from timing import header, row
 
+N_MATRICES = 10
+TRAINING_SEED = 99
 
-def retargeting(name, count, X, y, X_test, y_test):
-    for head in ("lda", "svm"):
-        once = {way: classifier(count, head, way, seed=99).fit(X, y) for way in "rbc"}
-        scores = [
-            [classifier(count, head, seed=seed).fit(X, y).score(X_test, y_test)]
-            + [each.retarget(random_state=seed).score(X_test, y_test) for each in once.values()]
-            for seed in range(10)
-        ]
-        row(
-            f"{head.upper()}, {name}, M = {count}",
-            *(f"{100 * s:.1f}" for s in np.mean(scores, axis=0)),
-        )
+
+def compare_on(case, head):
+    fitted_once = [fit_ours(case, head, approach, TRAINING_SEED) for approach in "rbc"]
+    accuracies = []
+    for seed in range(N_MATRICES):
+        trained_again = fit_ours(case, head, seed=seed)
+        adapted = [classifier.retarget(random_state=seed) for classifier in fitted_once]
+        classifiers = [trained_again, *adapted]
+        accuracies.append([each.score(case.X_test, case.y_test) for each in classifiers])
+    cells = [f"{100 * accuracy:.1f}" for accuracy in np.mean(accuracies, axis=0)]
+    row(f"{head.upper()}, {case.name}, M = {case.n_measurements}", *cells)
+
+
+def main():
+    header(f"Mean of {N_MATRICES} matrices", "A", "retargeted", "B", "C")
+    for case in papers_cases():
+        for head in ("lda", "svm"):
+            compare_on(case, head)
 
 
 if __name__ == "__main__":
-    header("Mean of 10 matrices", "A", "retargeted", "B", "C")
-    for case in at_a_tenth():
-        retargeting(*case)
+    main()

@@ -1,6 +1,6 @@
 """Run the benchmarks, and write each one's table into docs/results.md.
 
-Run with `uv run --group bench benchmarks/run_all.py [NAME ...]`. All take about 40 minutes.
+Run with `uv run --group bench benchmarks/run_all.py [NAME ...]`. All take about two hours.
 """
 
 import re

@@ -1,10 +1,13 @@
 """Each command's time and peak memory, start-up and reading included, as rows grow tenfold.
 
-Run with `uv run --group bench benchmarks/scale.py`. The data are made up.
+Run with `uv run --group bench benchmarks/scale.py`. The data are made up: a CSV file of 16
+channels, and then ten hours of two sensors. Each command runs once, after a small run that compiles
+the kernels. Memory is that of the largest process.
 """
 
 import tempfile
-from pathlib import Path
+from contextlib import chdir
+from functools import partial
 
 from sets import made_up_recording, made_up_table, write_table
 from timing import best_of, header, row, run_command
@@ -21,34 +24,41 @@ COMMANDS = (
     "verify FIRMWARE",
     "report RUN",
 )
+PATHS = {"DATA": "table.csv", "RUN": "run", "FIRMWARE": "firmware"}
+N_CHANNELS = 16
+WARM_UP_ROWS = 20_000
 
 
-def measured(rows):
-    with tempfile.TemporaryDirectory() as folder:
-        paths = {"DATA": "table.csv", "RUN": "run", "FIRMWARE": "firmware"}
-        write_table(made_up_table(rows, 16), Path(folder, paths["DATA"]))
-        for command in COMMANDS:
-            words = [Path(folder, paths[w]) if w in paths else w for w in command.split()]
-            yield best_of(lambda words=words: run_command(*words), 1)
+def measure(command):
+    """Return a command's seconds, and its peak memory in MB."""
+    words = [PATHS.get(word, word) for word in command.split()]
+    return best_of(partial(run_command, *words), 1)
 
 
-def ten_hours():
-    with tempfile.TemporaryDirectory() as folder:
-        table, run = Path(folder, "day.csv"), Path(folder, "run")
-        made_up_recording(3_600_000, 10, 100, acc="mg", gyro="dps").write_csv(table)
-        options = ("--hardware", "bmi270", "--window", "2", "-o", run)
-        seconds, peak_mb = best_of(lambda: run_command("tune", table, *options), 1)
+def measure_all(n_rows):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        write_table(made_up_table(n_rows, N_CHANNELS), PATHS["DATA"])
+        return [measure(command) for command in COMMANDS]
+
+
+def measure_recording(n_rows):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        made_up_recording(n_rows, 10, 100, acc="mg", gyro="dps").write_csv(PATHS["DATA"])
+        return measure("tune DATA -o RUN --hardware bmi270 --window 2")
+
+
+def main():
+    measure_all(WARM_UP_ROWS)
+    header("Command", "100,000 rows", "1,000,000 rows", "Time ×", "Memory ×")
+    small_runs = measure_all(100_000)
+    large_runs = measure_all(1_000_000)
+    for command, small, large in zip(COMMANDS, small_runs, large_runs, strict=True):
+        cells = [f"{seconds:.1f} s, {peak_mb:,.0f} MB" for seconds, peak_mb in (small, large)]
+        ratios = [f"{after / before:.1f}" for before, after in zip(small, large, strict=True)]
+        row(f"`{command}`", *cells, *ratios)
+    seconds, peak_mb = measure_recording(3_600_000)
     print(f"\nTen hours of 6 axes at 100 Hz, from CSV: {seconds:.0f} s, {peak_mb:,.0f} MB at most")
 
 
 if __name__ == "__main__":
-    list(measured(20_000))  # compiles the kernels
-    header("Command", "100,000 rows", "1,000,000 rows", "Time ×", "Memory ×")
-    for command, *sizes in zip(COMMANDS, measured(100_000), measured(1_000_000), strict=True):
-        cells = (f"{seconds:.1f} s, {peak_mb:,.0f} MB" for seconds, peak_mb in sizes)
-        row(
-            f"`{command}`",
-            *cells,
-            *(f"{large / small:.1f}" for small, large in zip(*sizes, strict=True)),
-        )
-    ten_hours()
+    main()

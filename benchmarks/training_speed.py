@@ -1,44 +1,87 @@
-"""How soon the trainer reaches the accuracy of the scikit-learn MLP, on one thread each.
+"""How soon our trainer and scikit-learn's MLP reach the same accuracy, on one thread each.
 
-Training steps grow until the error, as a geometric mean over the budgets, is no higher than the
-MLP's.
+Errors are geometric means over the budgets of `best_accuracy.py`. The MLP has 64 hidden units,
+and trains on 20,000 noisy rows of all channels. The target is 5 % above its least error after any
+of 1 to 40 epochs, on a quarter of the training data (whole subjects, where there are any). Each
+side takes the fewest epochs or steps that reach the target there, or else its best.
+
+Both are then fitted to all training rows. That fit is the time, and the note has its accuracy on
+test rows, which no choice has seen.
 """
 
 import time
 from dataclasses import replace
 from unittest.mock import patch
 
-from best_accuracy import BUDGETS, HEADLINE, geometric_mean, mlp_errors, point_error
-from sets import split
+import numpy as np
+from baselines import NOISY_ROWS
+from best_accuracy import BUDGETS, HEADLINE, MlpDesign, error_percent, geometric_mean, point_error
+from sets import split, validation_split
 from threadpoolctl import threadpool_limits
 from timing import compare
 
 from nearsense import NoiseTunedClassifier
-from nearsense.learners import trained
+from nearsense.learners import table_training
+
+SETS = (*HEADLINE, "dsads", "satimage", "penbased")
+STEP_COUNTS = (200, 300, 450, 700, 1000, 1500, 2500, 4000)
+EPOCH_COUNTS = (1, 2, 3, 5, 8, 12, 20, 40)
+# The last few per cent of a gain take most of the epochs, and are mostly luck.
+TARGET_OVER_LEAST_ERROR = 1.05
 
 
-def our_errors(training, test):
-    errors, seconds = [], 0
+def our_run(training, held_out, n_steps):
+    """Return the error, and the mean seconds of a fit."""
+    errors = []
+    seconds = []
     for budget in BUDGETS:
-        started = time.perf_counter()
         classifier = NoiseTunedClassifier(budget, random_state=0)
-        classifier.fit(training.X, training.y, training.groups)
-        model = classifier.to_model()
-        seconds += (time.perf_counter() - started) / len(BUDGETS)
-        errors.append(point_error(classifier.levels_, model.predict, training, test))
-    return errors, seconds
+        with patch.object(table_training, "HIDDEN", replace(table_training.HIDDEN, steps=n_steps)):
+            started = time.perf_counter()
+            model = classifier.fit(training.X, training.y, training.groups).to_model()
+            seconds.append(time.perf_counter() - started)
+        errors.append(point_error(classifier.levels_, model.predict, training, held_out))
+    return geometric_mean(errors), np.mean(seconds)
+
+
+def mlp_run(training, held_out, n_epochs):
+    """Return the error, and the mean seconds of a fit."""
+    channels = np.arange(len(training.channels))
+    errors = []
+    seconds = []
+    for budget in BUDGETS:
+        design = MlpDesign.within(budget, channels, len(channels))
+        started = time.perf_counter()
+        predict = design.fit(training, NOISY_ROWS, 0, max_iter=n_epochs, early_stopping=False)
+        seconds.append(time.perf_counter() - started)
+        errors.append(error_percent(predict, training, held_out, design.level))
+    return geometric_mean(errors), np.mean(seconds)
+
+
+def choose_lengths(training):
+    """Return our steps and the MLP's epochs."""
+    fitting, validation = validation_split(training)
+    mlp_errors = {count: mlp_run(fitting, validation, count)[0] for count in EPOCH_COUNTS}
+    target = TARGET_OVER_LEAST_ERROR * min(mlp_errors.values())
+    n_epochs = min(count for count, error in mlp_errors.items() if error <= target)
+    our_errors = {}
+    for n_steps in STEP_COUNTS:
+        our_errors[n_steps], _ = our_run(fitting, validation, n_steps)
+        if our_errors[n_steps] <= target:
+            break
+    return min(our_errors, key=our_errors.get), n_epochs
+
+
+def compare_on(name):
+    training, test = split(name)
+    with threadpool_limits(1):
+        n_steps, n_epochs = choose_lengths(training)
+        our_error, ours_s = our_run(training, test, n_steps)
+        peer_error, peer_s = mlp_run(training, test, n_epochs)
+    note = f"{100 - our_error:.1f} / {100 - peer_error:.1f} %"
+    compare("Training to equal validation accuracy", name, ours_s, "MLPClassifier", peer_s, note)
 
 
 def main():
-    our_errors(*split("digits"))  # loads the kernels
-    for name in (*HEADLINE, "dsads", "satimage", "penbased"):
-        data = split(name)
-        with threadpool_limits(1):
-            theirs, peer_s = mlp_errors(*data, seed=0)
-            for steps in (300, 450, 700, 1000, 1500, 2500, 4000):
-                with patch.object(trained, "HIDDEN", replace(trained.HIDDEN, steps=steps)):
-                    ours, ours_s = our_errors(*data)
-                if geometric_mean(ours) <= geometric_mean(theirs):
-                    break
-        note = f"{100 - geometric_mean(ours):.1f} / {100 - geometric_mean(theirs):.1f} %"
-        compare("Training to equal accuracy", name, ours_s, "MLPClassifier", peer_s, note)
+    for name in SETS:
+        compare_on(name)

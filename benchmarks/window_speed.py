@@ -1,8 +1,9 @@
-"""Window features beside TSFEL and tsfresh.
+"""Window features beside plain NumPy, and beside the faster of TSFEL and tsfresh.
 
-Each side gives six features of three axes on one thread: mean, least, greatest, mean deviation,
-crossings and summed change. The peers count crossings of zero, and tsfresh has only the standard
-deviation.
+Each side gives six features of three axes on one thread: mean, minimum, maximum, mean deviation,
+crossings and summed change. NumPy works on all windows at once, in single precision, and its time
+includes laying them out for that. The two libraries count crossings of zero, and tsfresh has only
+the standard deviation.
 """
 
 import numpy as np
@@ -14,6 +15,7 @@ from timing import compare, steady
 from nearsense.model.features import Feature, Features
 
 SAMPLES = 100
+BLOCK_WINDOWS = 256
 KINDS = ("mean", "min", "max", "spread", "crossings", "band0")
 TSFEL = ("Mean", "Min", "Max", "Mean absolute deviation", "Zero crossing rate", "Sum absolute diff")
 TSFRESH = dict.fromkeys(
@@ -25,8 +27,23 @@ def ours(windows):
     features = tuple(Feature(kind=kind, signal=axis) for axis in range(3) for kind in KINDS)
     stage = Features(samples=SAMPLES, width=3, signals=((0,), (1,), (2,)), features=features)
     rows = windows.reshape(len(windows), -1)
-    blocks = (rows[start : start + 256].T for start in range(0, len(rows), 256))
+    starts = range(0, len(rows), BLOCK_WINDOWS)
+    blocks = (rows[start : start + BLOCK_WINDOWS].T for start in starts)
     return [stage.apply(block.astype(np.int32, order="C")) for block in blocks]
+
+
+def by_numpy(windows):
+    signals = windows.transpose(1, 2, 0).astype(np.float32, order="C")
+    mean = signals.mean(axis=0)
+    centred = signals - mean
+    return [
+        mean,
+        signals.min(axis=0),
+        signals.max(axis=0),
+        np.abs(centred).mean(axis=0),
+        np.diff(centred < 0, axis=0).sum(axis=0, dtype=np.int16),
+        np.abs(np.diff(signals, axis=0)).sum(axis=0),
+    ]
 
 
 def by_tsfel(windows):
@@ -52,6 +69,9 @@ def by_tsfresh(windows):
 def main():
     for count in (50, 3000):
         windows = np.random.default_rng(0).normal(0, 500, (count, SAMPLES, 3)).round()
-        peers = {"TSFEL": steady(by_tsfel, windows), "tsfresh": steady(by_tsfresh, windows)}
-        fastest = min(peers.items(), key=lambda peer: peer[1])
-        compare("Window features", f"{count:,} windows", steady(ours, windows), *fastest)
+        size = f"{count:,} windows"
+        ours_s = steady(ours, windows)
+        compare("Window features", size, ours_s, "NumPy", steady(by_numpy, windows))
+        libraries = {"TSFEL": steady(by_tsfel, windows), "tsfresh": steady(by_tsfresh, windows)}
+        faster = min(libraries, key=libraries.get)
+        compare("Window features", size, ours_s, faster, libraries[faster])
