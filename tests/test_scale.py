@@ -78,7 +78,7 @@ def test_folds_in_processes_give_the_same_front(expected, monkeypatch):
         raise AssertionError(f"a fold ran in the test's own process, {os.getpid()}")
 
     monkeypatch.setattr(testing, "MIN_PROCESS_S", 0)
-    monkeypatch.setattr(testing.Procedure, "counterparts", only_elsewhere)
+    monkeypatch.setattr(testing.Procedure, "refit", only_elsewhere)
     assert tune(DATA, jobs=2, **OPTIONS).model_dump() == expected
     with pytest.raises(AssertionError, match="own process"):
         tune(DATA, jobs=1, **OPTIONS)

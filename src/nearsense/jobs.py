@@ -110,7 +110,9 @@ def run_jobs[Shared, Item, Result](
         return map_in_threads(lambda item: function(shared, item), items)
     numbers = range(run.next_job, run.next_job + len(items))
     run.next_job = numbers.stop
-    results = {job: run.finished(job) for job in numbers if run.finished.check_call_in_cache(job)}
+    cached = {job: run.finished(job) for job in numbers if run.finished.check_call_in_cache(job)}
+    # A damaged entry is computed again, which gives None.
+    results = {job: result for job, result in cached.items() if result is not None}
     if results:
         log.info("Resuming: %d of these %d jobs were finished before", len(results), len(items))
     pending = [(job, item) for job, item in zip(numbers, items, strict=True) if job not in results]
@@ -120,7 +122,7 @@ def run_jobs[Shared, Item, Result](
     def keep(job: int, result: Result) -> None:
         results[job] = result
         with suppress(OSError):
-            run.finished(job, result)
+            run.finished.call(job, result)
         log.info("Finished %d of %d jobs", next(finished_counts), len(items))
 
     with inner_job():

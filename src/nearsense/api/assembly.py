@@ -11,7 +11,12 @@ from nearsense.evaluation.splits import SplitSummary
 from nearsense.hardware.mcu import Battery
 from nearsense.model.device import SwitchingDevice
 from nearsense.pipeline.testing import Outcome, Tested
-from nearsense.results.caveats import background_caveats, chance_caveats, saved_model_caveats
+from nearsense.results.caveats import (
+    background_caveats,
+    chance_caveats,
+    guessed_fold_caveats,
+    saved_model_caveats,
+)
 from nearsense.results.points import SettingRecord
 from nearsense.search.options import SearchOptions
 
@@ -74,6 +79,7 @@ def with_caveats(tested: Tested, summary: SplitSummary, chance_accuracy: float) 
     caveats = [
         *summary.caveats,
         *saved_model_caveats(figures["test_accuracy"], tested.cross_validated_accuracy),
+        *guessed_fold_caveats(tested.n_guessed_folds, summary.folds),
         *chance_caveats(figures["test_interval"], chance_accuracy),
         *background_caveats(figures["events"]),
     ]
@@ -97,8 +103,8 @@ def _baseline(validated: Validated, tested: Tested) -> SettingRecord:
 
 
 def _switch(tested: Tested, points: dict[Validated, Point]) -> dict[str, Any]:
-    policy = tested.entrant.policy
-    device = tested.entrant.device
+    policy = tested.under_test.policy
+    device = tested.under_test.device
     assert policy is not None
     assert isinstance(device, SwitchingDevice)
     return {

@@ -74,5 +74,7 @@ def read_and_split(data: Source, test: Source | None, windows: WindowOptions, se
     check_classes_have_windows(dataset)
     if test is not None:
         rate_of(test.source, test.timing, windowing.rate_hz)
-        test = test.windowed(windowing)
+        test_hz = rate_of(test.source, test.timing, None, windowing.rate_hz)
+        is_known = test.timing is not None and not test.timing.is_guess
+        test = test.windowed(replace(windowing, rate_hz=test_hz) if is_known else windowing)
     return split(dataset, test, seed)

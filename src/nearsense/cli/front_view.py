@@ -97,8 +97,8 @@ def _cells(front: Front, point: Point) -> dict[str, object]:
         cells["alarms/h"] = false_alarm_rate(point.events)
     baselines = [] if point.mode else [name for name in BASELINE_TITLES if name in front.baselines]
     for name in baselines[:MAX_BASELINES_SHOWN]:
-        rival = best_within(front.baselines[name], point.power)
-        cells[BASELINE_TITLES[name]] = percent(rival.test_accuracy) if rival else "-"
+        baseline = best_within(front.baselines[name], point.power)
+        cells[BASELINE_TITLES[name]] = percent(baseline.test_accuracy) if baseline else "-"
     return cells
 
 

@@ -21,7 +21,7 @@ class Windows:
     Attributes
     ----------
     stream : ndarray
-        Rises whenever the device starts anew: with each recording, and each pass over it.
+        Rises whenever the device restarts: with each recording, and each pass over it.
     recording : ndarray
     start, stop, step : ndarray
         The first instant, the time of the decision and the sampling period, in recorded samples.

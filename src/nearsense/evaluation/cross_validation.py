@@ -21,7 +21,7 @@ from nearsense.model.device import Conditions, Device
 from nearsense.model.memory import DoesNotFitError
 from nearsense.threads import map_in_threads
 
-# Picking a few channels of many on all rows would flatter validation, so each fold picks anew.
+# Picking a few channels of many on all rows would flatter validation, so each fold picks again.
 MIN_SHARE_ON_TO_KEEP_LEVELS = 0.5
 
 type Fits = dict[int | None, FittedCandidate]
@@ -74,7 +74,7 @@ def fit_candidates(
         sharing.setdefault(candidate.windows or candidate.setting, []).append(candidate)
     jobs = []
     for alike in sharing.values():
-        # A matrix is fitted anew in each fold, so no fold need wait for the fit on all rows.
+        # A matrix is fitted again in each fold, so no fold need wait for the fit on all rows.
         is_independent = isinstance(alike[0].setting, MatrixSetting)
         for some_folds in [[fold] for fold in folds] if is_independent else [folds]:
             jobs.append(_Job(alike, some_folds, effort))
@@ -137,7 +137,7 @@ def _run_job(data: TrainingData, job: _Job) -> list[Fits]:
             if fold is None:
                 if not candidate.learner.memory.holds(fits[None].model.footprint):
                     return {}
-                repeated = _as_repeated(candidate, classifier)
+                repeated = _for_validation(candidate, classifier)
         return fits
 
     return list(map(fits_of, job.candidates))
@@ -152,7 +152,7 @@ def _fit(candidate: Candidate, data: TrainingData, fold: int | None, effort: flo
     return candidate.learner.fit(replace(training, effort=effort * training.effort), setting)
 
 
-def _as_repeated(candidate: Candidate, classifier: Classifier) -> Candidate:
+def _for_validation(candidate: Candidate, classifier: Classifier) -> Candidate:
     """Return what validation fits again: as a rule, with the learned levels or features."""
     learned = classifier.learned_levels
     if learned is None:

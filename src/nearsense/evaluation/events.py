@@ -22,7 +22,10 @@ class Events(BaseModel, frozen=True):
     Attributes
     ----------
     false_alarms_per_hour : float
-        How often, in `background_s` of background time, the decision turns to another class.
+        How often, in `background_s` of background time, the decision turns to another class or
+        is still on one from before.
+    false_alarm_share : float
+        The share of that time in which it names another class.
     false_alarms_interval : tuple of float
         Its 95 % Poisson interval.
     delay_s : float
@@ -33,10 +36,17 @@ class Events(BaseModel, frozen=True):
 
     false_alarms_per_hour: NonNegativeFloat | None = None
     false_alarms_interval: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    false_alarm_share: NonNegativeFloat | None = None
     background_s: NonNegativeFloat | None = None
     delay_s: NonNegativeFloat | None = None
     missed_share: NonNegativeFloat | None = None
     count: int | None = None
+
+    def worse_of(self, other: Self) -> Self:
+        """Return the higher of each figure."""
+        pairs = {key: (value, getattr(other, key)) for key, value in self}
+        higher = {key: max(pair) for key, pair in pairs.items() if None not in pair}
+        return self.model_copy(update=higher)
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class EventCounts:
     """Sums over recordings, as a mean over draws."""
 
     false_alarms: float = 0.0
+    false_alarm_s: float = 0.0
     background_s: float = 0.0
     events: float = 0.0
     missed: float = 0.0
@@ -59,6 +70,7 @@ class EventCounts:
             low, high = poisson_interval(self.false_alarms)
             figures["false_alarms_per_hour"] = self.false_alarms / hours
             figures["false_alarms_interval"] = (low / hours, high / hours)
+            figures["false_alarm_share"] = self.false_alarm_s / self.background_s
             figures["background_s"] = self.background_s
         if self.events:
             figures["missed_share"] = self.missed / self.events
@@ -96,21 +108,29 @@ def count_events(decisions: Decisions, recordings: Recordings, windowing: Window
     window_offsets = length * (windows.stream // len(recordings))
     times = windows.stop + window_offsets
     events_begun = np.searchsorted(starts, times, side="left")
-    events_over = np.searchsorted(stops, windows.start + window_offsets, side="right")
+    # Smoothing holds a decision until enough later windows agree.
+    held = (windowing.smoothing - 1) * windows.period_s * recordings.rate_hz
+    earliest = np.maximum(windows.start - held, recordings.starts[windows.recording])
+    events_over = np.searchsorted(stops, earliest + window_offsets, side="right")
     is_quiet = (events_begun == events_over) & (background is not None)
+    is_first_quiet = windows.is_first | ~np.roll(is_quiet, 1)
 
     n_draws = decisions.n_passes * len(decisions.labels)
     false_alarms = 0
+    false_decisions = 0
     missed = 0
     total_delay = 0.0
     for labels in decisions.labels:
-        turns = windows.is_first | (labels != np.roll(labels, 1))
-        false_alarms += int(np.count_nonzero(turns & is_quiet & (labels != background)))
+        is_false = is_quiet & (labels != background)
+        is_new = is_first_quiet | (labels != np.roll(labels, 1))
+        false_alarms += int(np.count_nonzero(is_false & is_new))
+        false_decisions += int(np.count_nonzero(is_false))
         first_times, is_caught = _first_right(labels, times, classes, starts, deadlines)
         missed += int(np.count_nonzero(~is_caught))
         total_delay += float(np.sum((first_times - starts)[is_caught]))
     return EventCounts(
         false_alarms=false_alarms / n_draws,
+        false_alarm_s=windows.period_s * false_decisions / n_draws,
         background_s=windows.period_s * int(np.count_nonzero(is_quiet)) / decisions.n_passes,
         events=int(np.count_nonzero(is_event)),
         missed=missed / n_draws,

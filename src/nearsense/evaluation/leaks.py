@@ -1,6 +1,5 @@
 """Finding what would let a model see its test data: shared subjects, copies and telling gaps."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,12 +12,16 @@ from nearsense.data.names import normalized
 from nearsense.errors import InputError, listed
 from nearsense.kernels import kernel
 
-log = logging.getLogger("nearsense")
-
 # The rows in a fingerprint, and the share of a group's fingerprints that make it overlap another.
 # Single rows find shuffled copies, but also meet by chance, so many more of them must.
-OVERLAP_SHARES = {16: 0.05, 1: 0.5}
+FINGERPRINT_ROWS = 16
+OVERLAP_SHARES = {FINGERPRINT_ROWS: 0.05, 1: 0.5}
 MIN_MATCHES = 20
+# So many matches are enough if they are all that a group has.
+MIN_MATCHES_OF_WHOLE_GROUP = 8
+# Without groups, a copy is at least this share of the rows. What repeats more often is periodic.
+MIN_PASTED_SHARE = 0.05
+MAX_PASTED_COPIES = 4
 # Where more of a group's own fingerprints repeat, matches with another group say nothing.
 MAX_REPEATED_SHARE = 0.1
 COPY_SHARE = 0.9
@@ -42,7 +45,7 @@ class Overlap:
 def without_copies(dataset: Dataset) -> tuple[Dataset, list[str]]:
     """Drop groups that are copies of others, and join those that overlap or are spelt alike."""
     if dataset.group_index is None or dataset.group_names is None:
-        return dataset, []
+        return _without_pasted_rows(dataset)
     names = dataset.group_names
     links = _spelt_alike(dataset)
     copies: dict[int, int] = {}
@@ -71,10 +74,25 @@ def without_copies(dataset: Dataset) -> tuple[Dataset, list[str]]:
             f"Kept with another that is spelt alike or has the same rows: "
             f"{listed(names[joined], 4)}."
         )
-    for note in notes:
-        log.warning("%s: %s", dataset.source, note)
     is_kept = np.isin(dataset.group_index, kept)
     return replace(dataset, group_index=leaders[dataset.group_index]).rows(is_kept), notes
+
+
+def _without_pasted_rows(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Drop long stretches that repeat earlier rows in their order."""
+    fingerprints = _fingerprints(_row_hashes(dataset), FINGERPRINT_ROWS)
+    _, firsts, inverse, counts = np.unique(
+        fingerprints, return_index=True, return_inverse=True, return_counts=True
+    )
+    lags = np.arange(len(fingerprints)) - firsts[inverse]
+    lags[counts[inverse] > MAX_PASTED_COPIES] = 0
+    is_long = np.bincount(lags)[lags] >= max(MIN_PASTED_SHARE * len(dataset), MIN_MATCHES)
+    starts_copy = is_long & (lags > 0)
+    if not starts_copy.any():
+        return dataset, []
+    is_copy = np.convolve(starts_copy, np.ones(FINGERPRINT_ROWS, bool))
+    note = f"Left out {np.count_nonzero(is_copy):,} rows that are copies of earlier ones."
+    return dataset.rows(~is_copy), [note]
 
 
 def check_test_set(training: Dataset, test: Dataset) -> list[str]:
@@ -86,6 +104,7 @@ def check_test_set(training: Dataset, test: Dataset) -> list[str]:
             f"{test.source}: {training.group_column} {listed(shared, 4)} is in the training data "
             "too, which would flatter the result. Keep each in one file, or use `group='none'`."
         )
+    training = _without_pasted_rows(training)[0]
     test_parts = np.ones(len(test), np.int32) if test.group_index is None else test.group_index + 1
     parts = np.append(np.zeros(len(training), np.int32), test_parts)
     for overlap in _overlaps(np.append(_row_hashes(training), _row_hashes(test)), parts):
@@ -113,8 +132,8 @@ def check_missing_readings(dataset: Dataset) -> list[str]:
         missing = np.bincount(dataset.class_index, is_missing, len(class_rows))
         shares = missing[classes] / class_rows[classes]
         # Small classes differ by chance.
-        luck = 3 * np.sqrt(is_missing.var() / class_rows[classes])
-        difference = np.max(shares - luck) - np.min(shares + luck)
+        margin = 3 * np.sqrt(is_missing.var() / class_rows[classes])
+        difference = np.max(shares - margin) - np.min(shares + margin)
         is_empty_for_some = shares.max() == 1 and shares.min() <= REFUSED_MISSING_SHARE
         name = dataset.channels[channel]
         if difference >= REFUSED_MISSING_SHARE or is_empty_for_some:
@@ -169,14 +188,21 @@ def _overlaps(row_hashes: Ints, group_index: Ints) -> Iterator[Overlap]:
     hashes = hashes[is_new]
     groups = groups[is_new]
     for length, min_share in OVERLAP_SHARES.items():
-        count = max(len(hashes) - length + 1, 0)
-        fingerprints = np.zeros(count, np.uint64)
-        for offset in range(length):
-            fingerprints = fingerprints * HASH_MULTIPLIER + hashes[offset : offset + count]
+        fingerprints = _fingerprints(hashes, length)
+        count = len(fingerprints)
         is_in_one_group = groups[:count] == groups[length - 1 :]
         yield from _matches(
             fingerprints[is_in_one_group], groups[:count][is_in_one_group], min_share
         )
+
+
+def _fingerprints(row_hashes: Ints, length: int) -> Ints:
+    """Return a hash of each `length` rows in turn."""
+    count = max(len(row_hashes) - length + 1, 0)
+    fingerprints = np.zeros(count, np.uint64)
+    for offset in range(length):
+        fingerprints = fingerprints * HASH_MULTIPLIER + row_hashes[offset : offset + count]
+    return fingerprints
 
 
 def _matches(fingerprints: Ints, groups: Ints, min_share: float) -> Iterator[Overlap]:
@@ -189,13 +215,15 @@ def _matches(fingerprints: Ints, groups: Ints, min_share: float) -> Iterator[Ove
     is_repeat = is_same & (groups == np.roll(groups, 1))
     sizes = np.bincount(groups)
     distinct = sizes - np.bincount(groups[is_repeat], minlength=len(sizes))
-    is_distinctive = distinct >= (1 - MAX_REPEATED_SHARE) * sizes
+    # An idle state is a few fingerprints, however often it comes.
+    repeated = np.bincount(groups[is_repeat & ~np.roll(is_repeat, 1)], minlength=len(sizes))
+    is_distinctive = repeated <= MAX_REPEATED_SHARE * distinct
     first_group = groups[~is_same][np.cumsum(~is_same) - 1]
     is_match = is_same & ~is_repeat & is_distinctive[groups] & is_distinctive[first_group]
     pairs, counts = np.unique((first_group * len(sizes) + groups)[is_match], return_counts=True)
-    for pair, count in zip(
-        pairs[counts >= MIN_MATCHES], counts[counts >= MIN_MATCHES], strict=True
-    ):
+    smaller = np.minimum(*(distinct[group] for group in np.divmod(pairs, len(sizes))))
+    is_enough = counts >= np.clip(smaller, MIN_MATCHES_OF_WHOLE_GROUP, MIN_MATCHES)
+    for pair, count in zip(pairs[is_enough], counts[is_enough], strict=True):
         first, second = divmod(int(pair), len(sizes))
         shares = (count / distinct[first], count / distinct[second])
         if max(shares) >= min_share:

@@ -18,6 +18,8 @@ BLOCKS_FOR_INTERVAL = 20
 # A few groups that happen to agree do not rule out a bad one, so rows of a group count as alike.
 MIN_CORRELATION = 0.05
 MAX_GROUPS_LISTED = 200
+# A smaller gap between a saved model and its cross-validation is within the noise of either.
+MIN_ACCURACY_GAP = 0.005
 
 
 def decision_weights(truth: Ints, metric: Metric, class_rows: Ints | None = None) -> Floats:
@@ -122,6 +124,26 @@ class Scorer:
         shares = np.bincount(self.groups, hits)[present] / sizes[present]
         lowest = np.sort(np.argsort(shares, kind="stable")[:MAX_GROUPS_LISTED])
         return {str(names[present[place]]): float(shares[place]) for place in lowest}
+
+
+def worse_figures(held_out: dict[str, Any], trained_on: dict[str, Any]) -> dict[str, Any]:
+    """Return the worse of each figure, for a model that is less accurate on its training data."""
+    figures = dict(held_out)
+    figures["test_accuracy"] = trained_on["test_accuracy"]
+    intervals = (held_out["test_interval"], trained_on["test_interval"])
+    figures["test_interval"] = tuple(map(min, *intervals, strict=True))
+    if held_out["test_accuracy"] - trained_on["test_accuracy"] < MIN_ACCURACY_GAP:
+        return figures
+    figures["confusion"] = trained_on["confusion"]
+    for key in ("recall", "group_accuracy"):
+        if held_out[key]:
+            own = trained_on[key]
+            figures[key] = {
+                name: min(share, own.get(name, 1)) for name, share in held_out[key].items()
+            }
+    if held_out["events"]:
+        figures["events"] = held_out["events"].worse_of(trained_on["events"])
+    return figures
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,5 +1,6 @@
 """Which rows train and which test, and what must be said of the figures that they give."""
 
+import logging
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
@@ -11,10 +12,12 @@ from nearsense.arrays import Ints
 from nearsense.data.dataset import MIN_GROUPS_TO_TEST, MIN_ROWS_TO_TEST, Dataset
 from nearsense.errors import InputError, listed
 from nearsense.evaluation import leaks
-from nearsense.evaluation.folds import STEADY_DECISIONS, Folds, assign_folds, count_decisions
+from nearsense.evaluation.folds import MIN_FOLD_DECISIONS, Folds, assign_folds, count_decisions
 
-# One test fold gives a steady figure from this many groups up. Below it, every fold takes a turn.
-STEADY_GROUPS = 5
+log = logging.getLogger("nearsense")
+
+# One test fold gives a reliable figure from this many groups up. Below it, every fold takes a turn.
+MIN_TEST_GROUPS = 5
 SAME_RECORDING = (
     "Tested on other parts of the same recordings that it was trained on, so expect less on a new "
     "one. Two recordings of each class would show how much."
@@ -57,33 +60,42 @@ class Split:
 
 def split(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     """Hold out a fifth of the data, or cross-validate, unless the user gives a test set."""
-    by_recordings = _has_recordings_to_hold_out(dataset) and test is None
+    caveats = []
+    if test is not None:
+        test = test.with_classes(dataset.classes)
+        caveats = leaks.check_test_set(dataset, test)
+    by_recordings = _has_recordings_to_hold_out(dataset)
     if by_recordings:
         dataset = _grouped_by_recording(dataset)
     dataset, notes = leaks.without_copies(dataset)
-    caveats = leaks.check_missing_readings(dataset)
+    for note in notes:
+        log.warning("%s: %s", dataset.source, note)
+    caveats += leaks.check_missing_readings(dataset)
+    by: Unit = "blocks"
+    how = "in contiguous blocks"
+    if dataset.can_hold_out_groups:
+        by = "recordings" if by_recordings else "groups"
+        how = "by recording" if by_recordings else f"by {dataset.group_column}"
     if test is not None:
-        return _with_own_test(dataset, test, notes, caveats)
+        summary = _summary("test set", by, dataset, test, np.arange(len(test)), caveats)
+        description = " ".join([_own_test_text(summary, dataset, test, how), *notes])
+        summary = summary.model_copy(update={"description": description})
+        return Split(summary=summary, training=dataset, test=test)
     folds = assign_folds(dataset, seed, MIN_ROWS_TO_TEST)
     if np.count_nonzero(folds.is_scored_class) < 2:
         raise InputError(
             f"{dataset.source}: an honest test needs two classes with at least {MIN_ROWS_TO_TEST} "
             "rows each: to train, validate and test on. Record more."
         )
-    by: Unit = "blocks"
-    how = "in contiguous blocks"
-    if folds.by_groups:
-        by = "recordings" if by_recordings else "groups"
-        how = "by recording" if by_recordings else f"by {dataset.group_column}"
     same_recording = by == "blocks" and _is_recorded(dataset)
     if same_recording or by == "recordings":
         caveats.insert(0, SAME_RECORDING if same_recording else SAME_LOG)
-    held_out = _steady_fold(dataset, folds)
+    held_out = _holdout_fold(dataset, folds)
     if held_out is None:
         test_rows = np.flatnonzero(folds.is_scored_class[dataset.class_index])
         summary = _summary("cross-validation", by, dataset, dataset, test_rows, caveats)
         text = (
-            f"Split {how}. One test set would be too small for a steady figure, so the whole "
+            f"Split {how}. One test set would be too small for a reliable figure, so the whole "
             f"procedure was cross-validated in {folds.count} folds, and the saved models are "
             "fitted on all rows."
         )
@@ -136,33 +148,26 @@ def _is_recorded(dataset: Dataset) -> bool:
     return bool(is_timed) or dataset.group_index is not None
 
 
-def _steady_fold(dataset: Dataset, folds: Folds) -> int | None:
+def _holdout_fold(dataset: Dataset, folds: Folds) -> int | None:
     """Return the last fold that has every scored class, and enough groups and decisions."""
     for fold in reversed(range(folds.count)):
         rows = np.flatnonzero(folds.fold_of_row == fold)
         is_present = np.bincount(dataset.class_index[rows], minlength=len(dataset.classes)) > 0
-        has_groups = not folds.by_groups or len(_group_names(dataset, rows)) >= STEADY_GROUPS
+        has_groups = not folds.by_groups or len(_group_names(dataset, rows)) >= MIN_TEST_GROUPS
         has_classes = np.array_equal(is_present, folds.is_scored_class)
-        if has_classes and has_groups and count_decisions(dataset, rows) >= STEADY_DECISIONS:
+        if has_classes and has_groups and count_decisions(dataset, rows) >= MIN_FOLD_DECISIONS:
             return fold
     return None
 
 
-def _with_own_test(training: Dataset, test: Dataset, notes: list[str], caveats: list[str]) -> Split:
-    test = test.with_classes(training.classes)
-    caveats = [*leaks.check_test_set(training, test), *caveats]
-    if unknown := list(test.classes[len(training.classes) :]):
-        notes = [*notes, f"Labels that training lacks count as errors: {listed(unknown)}."]
-    by_groups = training.can_hold_out_groups
-    by: Unit = "groups" if by_groups else "blocks"
-    summary = _summary("test set", by, training, test, np.arange(len(test)), caveats)
-    how = f"by {training.group_column}" if by_groups else "in contiguous blocks"
+def _own_test_text(summary: SplitSummary, training: Dataset, test: Dataset, how: str) -> str:
     text = (
         f"Tested on the {summary.test_rows:,} {row_word(test)} of {PurePath(test.source).name}; "
         f"validated {how}."
     )
-    summary = summary.model_copy(update={"description": " ".join([text, *notes])})
-    return Split(summary=summary, training=training, test=test)
+    if unknown := list(test.classes[len(training.classes) :]):
+        return f"{text} Labels that training lacks count as errors: {listed(unknown)}."
+    return text
 
 
 def _summary(

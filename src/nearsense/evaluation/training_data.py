@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints, Mask
+from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Framing
 from nearsense.data.limits import check_bytes
@@ -38,9 +38,6 @@ class Table:
     first_rows: Ints
     last_rows: Ints
 
-    def is_outside(self, fold_of_row: Ints, fold: int) -> Mask:
-        return (fold_of_row[self.first_rows] != fold) & (fold_of_row[self.last_rows] != fold)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingData:
@@ -54,7 +51,7 @@ class TrainingData:
 
     @classmethod
     def of(cls, dataset: Dataset, balanced: bool, seed: int) -> Self:
-        folds = assign_folds(dataset, seed, MIN_CLASS_ROWS)
+        folds = assign_folds(dataset, seed, MIN_CLASS_ROWS, splits_single_groups=True)
         if not folds.is_scored_class.any():
             raise InputError(f"{dataset.source}: no class has two rows to validate on. Add rows.")
         return cls(dataset=dataset, folds=folds, balanced=balanced, seed=seed)
@@ -68,7 +65,7 @@ class TrainingData:
             return table.training
 
         def subset() -> TrainingSet:
-            rows = np.flatnonzero(table.is_outside(self.folds.fold_of_row, fold))
+            rows = np.flatnonzero(self.folds.is_outside(fold, table.first_rows, table.last_rows))
             if not len(rows):
                 raise too_short_error(self.dataset)
             return table.training.subset(rows)
@@ -77,7 +74,10 @@ class TrainingData:
 
     def count_windows(self) -> int:
         """Return how many windows there are to train on, not counting copies."""
-        return len(training_grid(self.dataset, self._framing_as_recorded()))
+        count = len(training_grid(self.dataset, self._framing_as_recorded()))
+        if not count:
+            raise too_short_error(self.dataset)
+        return count
 
     def feature_table(self, sensor: WindowSensor, count: int, purpose: Purpose) -> Table:
         """Return the features of `count` evenly spread windows, after the simulated sensor."""
@@ -118,6 +118,8 @@ class TrainingData:
         assert framing is not None
         recordings = self.dataset.recordings
         grid = training_grid(self.dataset, framing)
+        if not len(grid):
+            raise too_short_error(self.dataset)
         windows = grid[np.arange(count) * len(grid) // count]
         reach = grid.period_s * recordings.rate_hz / 2
         lengths = windows.stop - windows.start

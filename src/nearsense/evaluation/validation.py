@@ -8,7 +8,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.order import rank_in_class
-from nearsense.evaluation.folds import STEADY_DECISIONS, Folds, count_decisions
+from nearsense.evaluation.folds import MIN_FOLD_DECISIONS, Folds, count_decisions
 from nearsense.evaluation.metrics import Metric, decision_weights
 from nearsense.evaluation.replay import NOISE_DRAWS
 
@@ -16,7 +16,7 @@ from nearsense.evaluation.replay import NOISE_DRAWS
 MAX_VALIDATION_ROWS = 20_000
 ROWS_KEPT_PER_CLASS = 200
 # Which of two models is better changes from subject to subject.
-STEADY_GROUPS = 15
+MIN_VALIDATION_GROUPS = 15
 MIN_DRAWS = 2
 
 
@@ -62,8 +62,8 @@ class Validation:
         """Return how much each decision with these true classes counts in the metric."""
         return decision_weights(truth, self.metric, self.class_rows)
 
-    def first_steady_folds(self, dataset: Dataset, by_groups: bool) -> Self:
-        """Score only as many folds as give a steady figure, for models that are slow to fit."""
+    def first_sufficient_folds(self, dataset: Dataset, by_groups: bool) -> Self:
+        """Score only as many folds as give a reliable figure, for models that are slow to fit."""
         n_classes = len(np.unique(dataset.class_index[self.all_rows]))
         kept: dict[int, Ints] = {}
         n_decisions = 0
@@ -71,11 +71,11 @@ class Validation:
             kept[fold] = rows
             n_decisions += count_decisions(dataset, rows)
             so_far = np.concatenate(list(kept.values()))
-            is_steady = n_decisions >= STEADY_DECISIONS
-            is_steady &= len(np.unique(dataset.class_index[so_far])) == n_classes
+            is_enough = n_decisions >= MIN_FOLD_DECISIONS
+            is_enough &= len(np.unique(dataset.class_index[so_far])) == n_classes
             if by_groups and dataset.group_index is not None:
-                is_steady &= len(np.unique(dataset.group_index[so_far])) >= STEADY_GROUPS
-            if is_steady:
+                is_enough &= len(np.unique(dataset.group_index[so_far])) >= MIN_VALIDATION_GROUPS
+            if is_enough:
                 break
         return replace(self, rows=kept)
 

@@ -46,6 +46,11 @@ class SensorConfig(ABC):
         """Return the power, with that of computing where the hardware prices it."""
 
     @property
+    def part_names(self) -> frozenset[str]:
+        """The names of the real parts that it reads."""
+        return frozenset()
+
+    @property
     def switching_power(self) -> float:
         """What changing to this setting adds to the power of one window."""
         return 0.0

@@ -115,6 +115,10 @@ class ChipsConfig(AdcConfig):
         return Cost(sensor_ua + mcu_ua, figures)
 
     @property
+    def part_names(self) -> frozenset[str]:
+        return frozenset(chip.binding.part.name for chip in self.chips)
+
+    @property
     def switching_power(self) -> float:
         mcu = self.board.mcu
         n_registers = sum(len(chip.binding.part.registers) for chip in self.chips)

@@ -40,7 +40,7 @@ type Curves = dict[str, dict[str, list[float]]]
 """Error rates in %, by axis and by classifier."""
 NOTES = [
     "The paper gives no axes; these are our choice. Noise and flips are at M / N = 10 %.",
-    "Splits are the paper's: 5 + 5 images a person, drawn anew with each matrix; 5,000 training "
+    "Splits are the paper's: 5 + 5 images a person, drawn again with each matrix; 5,000 training "
     "images a digit, and up to 1,000 test images (some digits have fewer). Signals are centred.",
     "The SVM has the squared hinge loss. R is our retargeting, which the paper does not have.",
     "Noise and unknown flips come at inference only. With known flips, A keeps its old classifier.",

@@ -36,7 +36,8 @@ type Series = dict[str, list[Validated]]
 class Target:
     """A point or baseline that a fold of cross-validation stands in for.
 
-    The fold is told nothing that was learned from its test rows, but for this power.
+    The fold must find a point of its own within this `power`. Only where all candidates are
+    points, and none was chosen, is it given the `candidate`. See `Candidate` for the `key`.
     """
 
     series: str
@@ -59,26 +60,26 @@ class Procedure:
     def front(self, data: TrainingData) -> Series:
         """Return the points of the front and of its baselines, cheapest first."""
         found = self._validated(data, None)
-        if self._is_exhaustive:
+        if self.searches[0].is_exhaustive:
             points = sorted(found[POINTS], key=lambda each: each.power)
-            return {POINTS: self.options.asked_of(points) or points}
+            return {POINTS: self.options.select(points) or points}
         budgets = self.searches[0].budgets(None)
         chosen = {name: at_budgets(options, budgets) for name, options in found.items() if options}
-        return chosen | {POINTS: self.options.asked_of(found[POINTS]) or chosen[POINTS]}
+        return chosen | {POINTS: self.options.select(found[POINTS]) or chosen[POINTS]}
 
     def targets(self, front: Series) -> list[Target]:
         return [
-            Target(name, each.power, candidate.key, candidate if self._is_exhaustive else None)
+            Target(name, each.power, candidate.key, None if self._chooses else candidate)
             for name, series in front.items()
             for each in series
             for candidate in [each.fitted.candidate]
         ]
 
-    def counterparts(
+    def refit(
         self, data: TrainingData, targets: Sequence[Target], policy_powers: Sequence[float]
     ) -> tuple[list[FittedCandidate | None], list[SwitchingPolicy | None]]:
         """Return what the same procedure makes of other rows, for each target and policy."""
-        if self._is_exhaustive:
+        if not self._chooses:
             candidates = [target.candidate for target in targets if target.candidate]
             fits = fit_candidates(candidates, data, None)
             return [fits[each][None] if each in fits else None for each in candidates], []
@@ -86,7 +87,7 @@ class Procedure:
         for target in targets:
             powers.setdefault(target.series, []).append(target.power)
         found = self._validated(data, powers)
-        picks = [_counterpart(found.get(target.series, []), target) for target in targets]
+        picks = [_best_for_target(found.get(target.series, []), target) for target in targets]
         points = pareto([point for point in found[POINTS] if point in picks])
         policies = propose_policies(points, data) if policy_powers else []
         cheapest = next(iter(policies), None)
@@ -96,26 +97,28 @@ class Procedure:
         )
 
     @property
-    def _is_exhaustive(self) -> bool:
-        return self.searches[0].is_exhaustive
+    def _chooses(self) -> bool:
+        """Whether validation picks the points, so that each test fold must pick again."""
+        is_asked = bool(self.options.budgets) or self.options.min_accuracy is not None
+        return is_asked or not self.searches[0].is_exhaustive
 
     def _validated(self, data: TrainingData, targets: Targets) -> Series:
         """Return every candidate that fits the hardware, with its validation figure."""
-        *rivals, last = self.searches
+        *earlier, last = self.searches
         validation = self._validation(last, data)
         found: Series = {POINTS: []}
-        for rival in rivals:
-            assert rival.baseline is not None
-            own = self._run(rival, data, self._validation(rival, data), targets)
+        for search in earlier:
+            assert search.baseline is not None
+            own = self._run(search, data, self._validation(search, data), targets)
             searched = own.pop(POINTS)
-            found |= own | {rival.baseline: searched}
-            found[POINTS] += self._searched_anew(rival, searched, data, validation, targets)
+            found |= own | {search.baseline: searched}
+            found[POINTS] += self._nested_validation(search, searched, data, validation, targets)
         for name, series in self._run(last, data, validation, targets).items():
             found[name] = found.get(name, []) + series
         if targets is None and (more := last.refine(found[POINTS])):
             found[POINTS] += _fit_and_validate({POINTS: more}, data, validation)[POINTS]
         found = self._usable(found)
-        if rivals:
+        if earlier:
             budgets = [power for search in self.searches for power in search.budgets(targets)]
             found[POINTS] = _smallest_at_each_budget(found[POINTS], budgets)
         return found
@@ -129,7 +132,7 @@ class Procedure:
             raise too_short_error(dataset)
         if search.scores_all_folds:
             return validation
-        return validation.first_steady_folds(dataset, data.folds.by_groups)
+        return validation.first_sufficient_folds(dataset, data.folds.by_groups)
 
     def _run(
         self, search: Search, data: TrainingData, validation: Validation, targets: Targets
@@ -141,7 +144,7 @@ class Procedure:
             log.warning("Left out %d points that need more `max_flash` or `max_ram`.", n_too_large)
         return found
 
-    def _searched_anew(
+    def _nested_validation(
         self,
         search: Search,
         points: Sequence[Validated],
@@ -170,8 +173,8 @@ class Procedure:
         def fits_of(point: Validated) -> Fits:
             fits = dict(point.fits)
             for fold, others in zip(validation.rows, by_fold, strict=True):
-                if twin := best_within(others, point.power):
-                    fits[fold] = twin.fitted
+                if refitted := best_within(others, point.power):
+                    fits[fold] = refitted.fitted
                 fits.setdefault(fold, point.fitted)
             return fits
 
@@ -203,13 +206,13 @@ def _fit_and_validate(proposals: Proposals, data: TrainingData, validation: Vali
     }
 
 
-def _counterpart(options: Sequence[Validated], target: Target) -> Validated | None:
+def _best_for_target(options: Sequence[Validated], target: Target) -> Validated | None:
     """Return the best within the same power. The same candidate counts, even at a little more."""
 
-    def is_twin(option: Validated) -> bool:
+    def is_same_candidate(option: Validated) -> bool:
         return target.key is not None and option.fitted.candidate.key == target.key
 
-    allowed = [each for each in options if each.power <= target.power or is_twin(each)]
+    allowed = [each for each in options if each.power <= target.power or is_same_candidate(each)]
     if allowed:
         return best_within(allowed, math.inf)
     nearly = pareto([each for each in options if each.power <= POWER_TOLERANCE * target.power])
@@ -224,16 +227,18 @@ def _smallest_at_each_budget(
         by_classifier.setdefault(option.fitted.classifier, []).append(option)
     winners = []
     for budget in (min(option.power for option in options), *budgets):
-        rivals = list(filter(None, (best_within(some, budget) for some in by_classifier.values())))
-        if best := best_within(rivals, budget):
-            as_good = [rival for rival in rivals if _is_as_good(rival, best)]
-            winners.append(min(as_good, key=lambda rival: rival.fitted.model.data_bytes))
+        finalists = list(
+            filter(None, (best_within(some, budget) for some in by_classifier.values()))
+        )
+        if best := best_within(finalists, budget):
+            as_good = [option for option in finalists if _is_as_good(option, best)]
+            winners.append(min(as_good, key=lambda option: option.fitted.model.data_bytes))
     return list(dict.fromkeys(winners))
 
 
-def _is_as_good(rival: Validated, best: Validated) -> bool:
+def _is_as_good(option: Validated, best: Validated) -> bool:
     """Whether it is behind by at most one paired standard error."""
     shares = best.weights / best.weights.sum()
-    behind = best.validation_accuracy - rival.validation_accuracy
-    error = np.sqrt(np.sum((shares * (best.hits - rival.hits - behind)) ** 2))
+    behind = best.validation_accuracy - option.validation_accuracy
+    error = np.sqrt(np.sum((shares * (best.hits - option.hits - behind)) ** 2))
     return bool(behind <= min(error, MAX_ACCURACY_GIVEN_UP))

@@ -12,7 +12,7 @@ from nearsense.data.dataset import Dataset
 from nearsense.evaluation.candidate import POINTS
 from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.folds import count_decisions
-from nearsense.evaluation.metrics import Metric, Scorer, hits_of
+from nearsense.evaluation.metrics import Metric, Scorer, hits_of, worse_figures
 from nearsense.evaluation.replay import NOISE_DRAWS, Replay, Truth, replay, replay_guessing
 from nearsense.evaluation.splits import Split, row_word
 from nearsense.evaluation.training_data import TrainingData
@@ -26,13 +26,13 @@ from nearsense.threads import single_threaded_blas
 # A fold gets a process of its own if it will run this long, and its data are no larger than this.
 MIN_PROCESS_S = 1.5
 MAX_PROCESS_BYTES = 2**26
-# On larger data, saved models get a first look of this many decisions, good to about this accuracy.
-FIRST_LOOK_DECISIONS = 20_000
-FIRST_LOOK_TOLERANCE = 0.01
+# On larger data, saved models are first screened on this many decisions, to this accuracy.
+SCREENING_DECISIONS = 20_000
+SCREENING_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class DeviceUnderTest:
     """A device to test. With `guess` it senses nothing, and always names that class."""
 
     device: Device | SwitchingDevice
@@ -44,13 +44,15 @@ class Entrant:
 class Tested:
     """Test figures under their keys in `front.json`.
 
-    Where a saved model does worse on its own training data than cross-validation says, the figures
-    are its own, and `cross_validated_accuracy` is the one that they replace.
+    Where a saved model does worse on its own training data than cross-validation says, each figure
+    is the worse of the two, and `cross_validated_accuracy` is what the folds gave. In
+    `n_guessed_folds` of them no point was that cheap, so one class was always named.
     """
 
-    entrant: Entrant
+    under_test: DeviceUnderTest
     figures: dict[str, Any]
     cross_validated_accuracy: float | None = None
+    n_guessed_folds: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,11 +68,12 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """One entrant's replay on one set of test rows, and a policy's power there."""
+    """One device's replay on one set of test rows, and a policy's power there."""
 
     replay: Replay
     power: float | None = None
     high_share: float = 0.0
+    is_guess: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,26 +98,28 @@ def run_pipeline(split: Split, procedure: Procedure, n_jobs: int, scheduler: str
         front = procedure.front(data)
         policies = worth_offering(propose_policies(front[POINTS], data), front[POINTS])
         is_slow = time.monotonic() - started_s >= MIN_PROCESS_S
-        entrants = [Entrant(each.fitted.device) for series in front.values() for each in series]
-        entrants += [Entrant(policy.device(data), policy) for policy in policies]
+        devices = [
+            DeviceUnderTest(each.fitted.device) for series in front.values() for each in series
+        ]
+        devices += [DeviceUnderTest(policy.device(data), policy) for policy in policies]
         tester = _Tester(split.test, options.metric, options.seed)
         if split.folds is None:
             progress(f"Testing on {split.summary.test_rows:,} {row_word(split.test)}")
-            by_fold = [tester.trials(entrants, np.arange(len(split.test)))]
+            by_fold = [tester.trials(devices, np.arange(len(split.test)))]
         else:
             plan = _CrossValidation(
                 split=split,
                 procedure=procedure,
                 targets=procedure.targets(front),
                 policy_powers=[policy.power for policy in policies],
-                saved=[entrant.device for entrant in entrants],
+                saved=[under_test.device for under_test in devices],
                 n_jobs=1 if scheduler else n_jobs,
             )
             progress(f"Doing all that again without each of {split.folds.count} folds, to test")
             in_processes = is_slow and split.training.X.nbytes <= MAX_PROCESS_BYTES
             by_fold = run_jobs(_test_fold, plan, range(split.folds.count), in_processes)
-        by_entrant = list(zip(*by_fold, strict=True))
-        tested = list(map(tester.tested, entrants, by_entrant, strict=True))
+        by_device = list(zip(*by_fold, strict=True))
+        tested = list(map(tester.tested, devices, by_device, strict=True))
         if split.folds is not None:
             rows = np.flatnonzero(split.folds.is_scored_class[split.test.class_index])
             tested = tester.capped_by_saved_models(tested, rows)
@@ -124,7 +129,7 @@ def run_pipeline(split: Split, procedure: Procedure, n_jobs: int, scheduler: str
         data=data,
         series={name: [(each, next(in_turn)) for each in some] for name, some in front.items()},
         policies=list(in_turn),
-        chance_accuracy=tester.scorer(by_entrant[0]).chance_accuracy,
+        chance_accuracy=tester.scorer(by_device[0]).chance_accuracy,
     )
 
 
@@ -133,9 +138,9 @@ def test_device(
 ) -> tuple[Tested, float]:
     """Return the figures of a device that was made elsewhere, and the chance accuracy."""
     tester = _Tester(dataset, metric, seed)
-    entrant = Entrant(device)
-    trials = tester.trials([entrant], np.arange(len(dataset)))
-    return tester.tested(entrant, trials), tester.scorer(trials).chance_accuracy
+    under_test = DeviceUnderTest(device)
+    trials = tester.trials([under_test], np.arange(len(dataset)))
+    return tester.tested(under_test, trials), tester.scorer(trials).chance_accuracy
 
 
 def _test_fold(plan: _CrossValidation, fold: int) -> list[_Trial]:
@@ -148,16 +153,16 @@ def _test_fold(plan: _CrossValidation, fold: int) -> list[_Trial]:
     n_at_once = min(folds.count - fold // plan.n_jobs * plan.n_jobs, plan.n_jobs)
     with single_threaded_blas(-(-plan.n_jobs // n_at_once)):
         data = plan.procedure.training_data(dataset.rows(folds.fold_of_row != fold))
-        fitted, policies = plan.procedure.counterparts(data, plan.targets, plan.policy_powers)
-        found = [Entrant(each.device) if each else None for each in fitted]
-        found += [Entrant(each.device(data), each) if each else None for each in policies]
+        fitted, policies = plan.procedure.refit(data, plan.targets, plan.policy_powers)
+        found = [DeviceUnderTest(each.device) if each else None for each in fitted]
+        found += [DeviceUnderTest(each.device(data), each) if each else None for each in policies]
         commonest = int(data.dataset.rows_per_class().argmax())
-        entrants = [
-            entrant or Entrant(saved, guess=commonest)
-            for entrant, saved in zip(found, plan.saved, strict=True)
+        devices = [
+            under_test or DeviceUnderTest(saved, guess=commonest)
+            for under_test, saved in zip(found, plan.saved, strict=True)
         ]
         tester = _Tester(dataset, options.metric, options.seed)
-        return tester.trials(entrants, folds.scored_rows(dataset, fold), fold)
+        return tester.trials(devices, folds.scored_rows(dataset, fold), fold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,26 +173,29 @@ class _Tester:
     scorers: dict[tuple[Truth, ...], Scorer] = field(default_factory=dict)
 
     def trials(
-        self, entrants: Sequence[Entrant], rows: Ints, fold: int = 0, n_draws: int = NOISE_DRAWS
+        self,
+        devices: Sequence[DeviceUnderTest],
+        rows: Ints,
+        fold: int = 0,
+        n_draws: int = NOISE_DRAWS,
     ) -> list[_Trial]:
         conditions = Conditions(seed=(self.seed, Purpose.TEST, fold), n_draws=n_draws)
-        sensing = [each.device for each in entrants if each.guess is None]
+        sensing = [each.device for each in devices if each.guess is None]
         replays = iter(replay(sensing, self.dataset, rows, conditions))
 
-        def trial(entrant: Entrant) -> _Trial:
-            if entrant.guess is not None:
-                device = entrant.device
-                return _Trial(
-                    replay_guessing(device, entrant.guess, self.dataset, rows, conditions)
-                )
+        def trial(under_test: DeviceUnderTest) -> _Trial:
+            if under_test.guess is not None:
+                device = under_test.device
+                guessed = replay_guessing(device, under_test.guess, self.dataset, rows, conditions)
+                return _Trial(guessed, is_guess=True)
             replayed = next(replays)
             is_high = replayed.decisions.is_high
-            if entrant.policy is None or is_high is None or not is_high.size:
+            if under_test.policy is None or is_high is None or not is_high.size:
                 return _Trial(replayed)
             high_share = float(is_high.mean())
-            return _Trial(replayed, entrant.policy.power_at(high_share), high_share)
+            return _Trial(replayed, under_test.policy.power_at(high_share), high_share)
 
-        return list(map(trial, entrants))
+        return list(map(trial, devices))
 
     def scorer(self, trials: Sequence[_Trial]) -> Scorer:
         truths = tuple(trial.replay.truth for trial in trials)
@@ -195,30 +203,33 @@ class _Tester:
             self.scorers[truths] = Scorer(self.dataset, truths, self.metric)
         return self.scorers[truths]
 
-    def tested(self, entrant: Entrant, trials: Sequence[_Trial]) -> Tested:
-        """Return an entrant's figures over all its trials."""
+    def tested(self, under_test: DeviceUnderTest, trials: Sequence[_Trial]) -> Tested:
+        """Return a device's figures over all its trials."""
         figures = self.scorer(trials).figures([trial.replay for trial in trials])
-        if entrant.policy is not None:
+        if under_test.policy is not None:
             sizes = [len(trial.replay.truth.rows) for trial in trials]
-            powers = [trial.power or entrant.policy.power for trial in trials]
+            powers = [trial.power or under_test.policy.power for trial in trials]
             high_shares = [trial.high_share for trial in trials]
             figures["power"] = float(np.average(powers, weights=sizes))
             figures["high_share"] = float(np.average(high_shares, weights=sizes))
-        return Tested(entrant=entrant, figures=figures)
+        n_guessed = sum(trial.is_guess for trial in trials)
+        return Tested(under_test=under_test, figures=figures, n_guessed_folds=n_guessed)
 
     def capped_by_saved_models(self, tested: Sequence[Tested], rows: Ints) -> list[Tested]:
         """Cross-validation tests other fits. The saved one does no better than on its own rows."""
-        doubted = list(tested)
+        suspects = list(tested)
         n_decisions = count_decisions(self.dataset, rows)
-        if n_decisions > FIRST_LOOK_DECISIONS:
+        if n_decisions > SCREENING_DECISIONS:
             is_table = self.dataset.windowing is None
-            some = rows[:: n_decisions // FIRST_LOOK_DECISIONS] if is_table else rows
-            doubted = list(self._worse_on(tested, some, 1, FIRST_LOOK_TOLERANCE))
-        worse = self._worse_on(doubted, rows, NOISE_DRAWS, 0)
+            some = rows[:: n_decisions // SCREENING_DECISIONS] if is_table else rows
+            suspects = list(self._worse_on(tested, some, 1, SCREENING_TOLERANCE))
+        worse = self._worse_on(suspects, rows, NOISE_DRAWS, 0)
 
         def capped(each: Tested) -> Tested:
-            own = self.tested(each.entrant, [worse[each]])
-            return replace(own, cross_validated_accuracy=each.figures["test_accuracy"])
+            own = self.tested(each.under_test, [worse[each]])
+            figures = worse_figures(each.figures, own.figures)
+            accuracy = each.figures["test_accuracy"]
+            return replace(each, figures=figures, cross_validated_accuracy=accuracy)
 
         return [capped(each) if each in worse else each for each in tested]
 
@@ -226,7 +237,7 @@ class _Tester:
         self, tested: Sequence[Tested], rows: Ints, n_draws: int, tolerance: float
     ) -> dict[Tested, _Trial]:
         """Return the trials of those that fall below their figure plus a tolerance."""
-        trials = self.trials([each.entrant for each in tested], rows, n_draws=n_draws)
+        trials = self.trials([each.under_test for each in tested], rows, n_draws=n_draws)
         worse = {}
         for each, trial in zip(tested, trials, strict=True):
             accuracy = self.scorer([trial]).accuracy(hits_of([trial.replay]))

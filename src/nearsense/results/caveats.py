@@ -1,19 +1,26 @@
 """What must be said beside one point's figures, beyond what holds for the whole split."""
 
 from nearsense.evaluation.events import SECONDS_PER_HOUR, Events
+from nearsense.evaluation.metrics import MIN_ACCURACY_GAP
 from nearsense.results.descriptions import duration, percent
-
-# A smaller gap between a saved model and its cross-validation is within the noise of either.
-MIN_NAMED_GAP = 0.005
 
 
 def saved_model_caveats(accuracy: float, cross_validated_accuracy: float | None) -> list[str]:
-    if cross_validated_accuracy is None or cross_validated_accuracy - accuracy < MIN_NAMED_GAP:
+    if cross_validated_accuracy is None or cross_validated_accuracy - accuracy < MIN_ACCURACY_GAP:
         return []
     return [
         f"Cross-validation gave {percent(cross_validated_accuracy)} %, but the saved model reaches "
-        f"only {percent(accuracy)} % on its own training data. The figures are those, so expect "
-        "less on new data."
+        f"only {percent(accuracy)} % on its own training data. Each figure is the worse of the "
+        "two, so expect less on new data."
+    ]
+
+
+def guessed_fold_caveats(n_guessed_folds: int, n_folds: int) -> list[str]:
+    if not n_guessed_folds:
+        return []
+    return [
+        f"In {n_guessed_folds} of {n_folds} test folds no point was this cheap, so those count as "
+        "always naming one class."
     ]
 
 

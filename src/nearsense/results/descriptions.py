@@ -87,13 +87,13 @@ def saving_of(front: AnyFront, point: PointRecord) -> str:
     if front.power_unit == "relative":  # the figure itself is the comparison
         return ""
     full_rate = front.baselines.get("full_rate")
-    rival = recommend(full_rate) if full_rate else front.points[-1]
-    ratio = rival.power / point.power
+    reference = recommend(full_rate) if full_rate else front.points[-1]
+    ratio = reference.power / point.power
     if ratio < MIN_NAMED_SAVING:
         return battery_of(front, point)
-    name = f"At the full rate, {rival.mode}" if full_rate else "The last point"
+    name = f"At the full rate, {reference.mode}" if full_rate else "The last point"
     times = f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}"
-    saving = f"{name} takes {times} times the power, for {percent(rival.test_accuracy)} %."
+    saving = f"{name} takes {times} times the power, for {percent(reference.test_accuracy)} %."
     return f"{battery_of(front, point)} {saving}".strip()
 
 
@@ -126,6 +126,8 @@ def events_of(events: Events | None) -> str:
     parts = []
     if events.false_alarms_per_hour is not None:
         parts.append(_false_alarms(events))
+    if events.false_alarm_share:
+        parts.append(f"on for {percent(events.false_alarm_share)} % of the background")
     if events.delay_s is not None:
         parts.append(f"{events.delay_s:.2g} s to a right decision")
     if events.missed_share:

@@ -144,20 +144,20 @@ def _sweep(
     # A row can change only if `max_drop` exceeds its lead, or `max_rise` exceeds its lag.
     lead = np.empty(rows, np.int16)
     lag = np.empty(rows, np.int16)
-    rivals = np.empty(rows, np.uint32)
+    runners_up = np.empty(rows, np.uint32)
     correct = 0.0
     for row in range(rows):
         label = np.uint32(labels[row])
         best = -SCORE_LIMIT
-        rival = 0
+        runner_up = 0
         for k in range(classes):
             score = -SCORE_LIMIT if k == label else scores[row, k]
-            rival = k if score > best else rival
+            runner_up = k if score > best else runner_up
             best = max(best, score)
         margin = scores[row, label] - best
         lead[row] = min(margin, MAX_MARGIN) if margin >= 0 else MAX_MARGIN
         lag[row] = min(-margin - 1, MAX_MARGIN) if margin < 0 else MAX_MARGIN
-        rivals[row] = rival
+        runners_up[row] = runner_up
         correct += weights[row] * (margin >= 0)
     gains = np.zeros(len(level_indices))
     # Few rows are flagged, so the flags are scanned eight at a time.
@@ -195,8 +195,8 @@ def _sweep(
                 + new_table[row_fold, new_bin, label]
                 - table[row_fold, now_bin, label]
             )
-            # The closest rival usually settles it, without a loop over the classes.
-            closest = rivals[at]
+            # The runner-up usually settles it, without a loop over the classes.
+            closest = runners_up[at]
             best = (
                 scores[at, closest]
                 + new_table[row_fold, new_bin, closest]

@@ -54,7 +54,7 @@ class SearchOptions:
         """What `front.json` keeps of it under `options`."""
         return {"budgets": list(self.budgets), "min_accuracy": self.min_accuracy, "seed": self.seed}
 
-    def asked_of[R: Rated](self, options: Sequence[R]) -> list[R]:
+    def select[R: Rated](self, options: Sequence[R]) -> list[R]:
         """Return the options that the budgets and `min_accuracy` pick; none without either."""
         asked = [choose(options, budget, None) for budget in self.budgets]
         if self.min_accuracy is not None:

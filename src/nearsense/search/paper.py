@@ -113,7 +113,7 @@ class PaperSearch(Search):
     ) -> list[int]:
         """Return the steps worth scoring on fresh noise, cheapest first.
 
-        For each budget those are the best by the search's own figure, which luck has flattered,
+        For each budget those are the best by the search's own figure, which selection has biased,
         and the one that uses most of the budget.
         """
         if not path:

@@ -28,7 +28,7 @@ ROWS_FOR_MARGINS = 1000
 MAX_POINTS = 10
 MAX_POLICIES = 3
 MIN_SAVING = 1.3
-# Where a front is flat, any saving at equal accuracy is luck.
+# Where a front is flat, any saving at equal accuracy is chance.
 MIN_ACCURACY_GAP = 0.01
 # A policy may make this many times the best point's errors, and this share of errors more.
 MAX_ERROR_RATIO = 2
@@ -59,12 +59,12 @@ class SwitchingPolicy:
 class _Readings:
     """Every point's decisions on the validation rows, with the shape (points, repeats, rows).
 
-    `sureness` counts the `UNSURE_SHARES` at which the first reading is still sure.
+    `margin_ranks` counts the `UNSURE_SHARES` at which the first reading is still sure.
     """
 
     first: Ints
     second: Ints
-    sureness: Ints
+    margin_ranks: Ints
     truth: Ints
     weights: Floats
     is_first: Mask | None
@@ -82,10 +82,12 @@ def propose_policies(points: Sequence[Validated], data: TrainingData) -> list[Sw
     readings = _read(points, data)
     policies = []
     for low, high in combinations(range(len(points)), 2):
+        if not _are_on_one_board(points[low].fitted, points[high].fitted):
+            continue
         # These rows and this noise are not quite those that the points were validated on.
-        luck = points[high].validation_accuracy - readings.accuracy(readings.second[high])
+        offset = points[high].validation_accuracy - readings.accuracy(readings.second[high])
         for rank, share in enumerate(UNSURE_SHARES):
-            is_unsure = readings.sureness[low] <= rank
+            is_unsure = readings.margin_ranks[low] <= rank
             labels, is_high = switch_each_repeat(
                 readings.first[low], readings.second[high], is_unsure, readings.is_first
             )
@@ -94,7 +96,7 @@ def propose_policies(points: Sequence[Validated], data: TrainingData) -> list[Sw
                 high=points[high],
                 unsure_share=share,
                 power=_mean_power(points[low].fitted, points[high].fitted, float(is_high.mean())),
-                validation_accuracy=float(np.clip(readings.accuracy(labels) + luck, 0, 1)),
+                validation_accuracy=float(np.clip(readings.accuracy(labels) + offset, 0, 1)),
             )
             policies.append(policy)
     return pareto(policies)
@@ -110,7 +112,7 @@ def worth_offering(
     n_rows = min(points[0].n_decisions, MAX_ROWS)
 
     def saving(policy: SwitchingPolicy) -> float:
-        """The best of hundreds is lucky, so a standard error comes off its accuracy."""
+        """The best of hundreds is biased upwards, so a standard error comes off its accuracy."""
         accuracy = policy.validation_accuracy
         accuracy -= (accuracy * (1 - accuracy) / n_rows) ** 0.5
         return float(np.exp(np.interp(accuracy, accuracies, log_powers)) / policy.power)
@@ -141,13 +143,13 @@ def _read(points: Sequence[Validated], data: TrainingData) -> _Readings:
         first = replay(devices, data.dataset, rows, replace(conditions, with_margins=True))
         second = replay(devices, data.dataset, rows, replace(conditions, is_second_reading=True))
         limits = _margins(devices, data, np.flatnonzero(data.folds.fold_of_row != fold))
-        sureness = [
+        margin_ranks = [
             np.searchsorted(own_limits, _margins_of(each), side="right")
             for own_limits, each in zip(limits, first, strict=True)
         ]
-        return first, second, np.array(sureness)
+        return first, second, np.array(margin_ranks)
 
-    firsts, seconds, sureness = zip(*map_in_threads(read_fold, validation.rows), strict=True)
+    firsts, seconds, margin_ranks = zip(*map_in_threads(read_fold, validation.rows), strict=True)
 
     def labels_of(by_fold: Sequence[list[Replay]]) -> Ints:
         return np.concatenate(
@@ -159,7 +161,7 @@ def _read(points: Sequence[Validated], data: TrainingData) -> _Readings:
     return _Readings(
         first=labels_of(firsts),
         second=labels_of(seconds),
-        sureness=np.concatenate(sureness, axis=2),
+        margin_ranks=np.concatenate(margin_ranks, axis=2),
         truth=truth,
         weights=validation.weights(truth),
         is_first=None if is_table else np.concatenate([each.is_first for each in windows]),
@@ -193,6 +195,11 @@ def _mean_power(low: FittedCandidate, high: FittedCandidate, high_share: float) 
         return low.power + high_share * high.power
     changes = high.device.sensor.switching_power + low.device.sensor.switching_power
     return low.power + high_share * (high.power - low.power + changes)
+
+
+def _are_on_one_board(low: FittedCandidate, high: FittedCandidate) -> bool:
+    """Parts that are compared on one front are alternatives, and no device has both."""
+    return low.device.sensor.part_names <= high.device.sensor.part_names
 
 
 def _can_switch(fitted: FittedCandidate) -> bool:

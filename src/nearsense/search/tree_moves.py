@@ -11,7 +11,7 @@ from nearsense.learners.messages import Forest
 from nearsense.learners.tan import TreeNetwork
 from nearsense.search.moves import NoisyRows
 
-RIVALS = 4
+N_RUNNERS_UP = 4
 SWEEPS_PER_RANKING = 6
 
 
@@ -19,7 +19,7 @@ class TreeMoves:
     """One pass up and down each fold's tree scores all proposals.
 
     A pass costs a thousand multiplications a node, row and class. So each row is scored for its
-    own class and its nearest rivals only, and all classes are ranked again every few sweeps.
+    own class and the runners-up only, and all classes are ranked again every few sweeps.
     """
 
     exact_up_to_channels = 8
@@ -57,17 +57,17 @@ class TreeMoves:
             is_on = sources >= 0
             proposed_sources = np.where(is_on, sources + len(on), -1)
             # One row for each node's proposal, and a last row for the current setting.
-            true_scores, rival_scores = np.full((2, len(parents) + 1, len(members)), -np.inf)
+            true_scores, other_scores = np.full((2, len(parents) + 1, len(members)), -np.inf)
             for label, is_contender in enumerate(self.contenders[fold].T):
                 rows = np.flatnonzero(is_contender)
                 log_likelihood = forest.swapped(sources, proposed_sources, fold_bins, rows, label)
                 log_joint = log_likelihood + log_priors[label]
                 is_true = labels[rows] == label
                 true_scores[:, rows[is_true]] = log_joint[:, is_true]
-                rival_scores[:, rows[~is_true]] = np.maximum(
-                    rival_scores[:, rows[~is_true]], log_joint[:, ~is_true]
+                other_scores[:, rows[~is_true]] = np.maximum(
+                    other_scores[:, rows[~is_true]], log_joint[:, ~is_true]
                 )
-            totals = (true_scores > rival_scores) @ self.rows.weights[members]
+            totals = (true_scores > other_scores) @ self.rows.weights[members]
             correct += totals[-1]
             gains[on[sources[is_on]]] += totals[:-1][is_on] - totals[-1]
         return correct, gains
@@ -76,9 +76,9 @@ class TreeMoves:
 def _contenders(
     forest: Forest, sources: Ints, bins: Ints, labels: Ints, log_priors: Floats
 ) -> Mask:
-    """Return a (rows, classes) mask of each row's true class and its nearest rivals."""
-    if len(log_priors) <= RIVALS + 2:  # ranking would cost more than it saves
+    """Return a (rows, classes) mask of each row's true class and the runners-up."""
+    if len(log_priors) <= N_RUNNERS_UP + 2:  # ranking would cost more than it saves
         return np.ones((len(labels), len(log_priors)), bool)
     log_joint = forest.log_joint(sources, log_priors, bins)
     log_joint[np.arange(len(labels)), labels] = np.inf
-    return log_joint >= np.sort(log_joint, axis=1)[:, -RIVALS - 1, None]
+    return log_joint >= np.sort(log_joint, axis=1)[:, -N_RUNNERS_UP - 1, None]

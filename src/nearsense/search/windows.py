@@ -29,7 +29,7 @@ QUICK_RIDGE = 1e-3
 MAX_SENSORS = 7
 # A sensor's rough power may be this many times a budget, as small models cost less than it assumes.
 ROUGH_POWER_SLACK = 2
-# So close together that the front keeps every point that beats all cheaper ones.
+# The front keeps the best point in each step of 7 % in power.
 BUDGETS = np.geomspace(1e-9, 1e6, 500).tolist()
 
 
@@ -77,9 +77,8 @@ class WindowSearch(Search):
         """Return the Pareto set, thinned where a step gains least."""
         slack = ROUGH_POWER_SLACK if self.space.prices_computing else 1
         front = pareto(ranked)
-        front = [each for each in front if each.power <= slack * self.options.max_power] or front[
-            :1
-        ]
+        affordable = [each for each in front if each.power <= slack * self.options.max_power]
+        front = affordable or front[:1]
         while len(front) > MAX_SENSORS:
             gains = [b.validation_accuracy - a.validation_accuracy for a, b in pairwise(front[:-1])]
             del front[1 + int(np.argmin(gains))]
@@ -113,7 +112,7 @@ def _quick_accuracy(table: Table, data: TrainingData, validation: Validation) ->
     is_scored = data.folds.is_scored_class[labels]
     is_right = np.zeros(len(rows))
     for fold in range(data.folds.count):
-        is_training = table.is_outside(data.folds.fold_of_row, fold)
+        is_training = data.folds.is_outside(fold, table.first_rows, table.last_rows)
         is_held_out = fold_of_window == fold
         if is_training.any():
             decided = _lda_classes(rows[is_training], labels[is_training], rows[is_held_out])
