@@ -15,7 +15,7 @@ import warnings
 import numpy as np
 
 N_FOLDS = 5
-# With fewer test rows or groups than these, one fold gives no steady figure.
+# With fewer test rows or groups than these, one fold gives no reliable figure.
 MIN_TEST_ROWS = 1000
 MIN_GROUPS = 25
 # With fewer rows an epoch is a few steps, and early stopping ends training before it has begun.

@@ -10,7 +10,8 @@ The MLP trains on 20,000 noisy, standardised rows, with one noise level that spe
 budget. It makes two choices for each budget, on a quarter of the training data (whole subjects,
 where there are any). First it keeps all, a half or a quarter of the channels, as a forest ranks
 them, so that those can be quieter. Then it takes 64 hidden units, or the two widest layers that
-fit 32 kB at a byte a weight. It is fitted again on all training rows, and stays in floats.
+fit 32 kB at a byte a weight. That quarter also sets the number of epochs. It is fitted again on
+all training rows, and stays in floats.
 
 Seconds include each side's validation, and each side may use all cores.
 """
@@ -19,21 +20,22 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 from baselines import (
     ADC_CODES,
+    LEARNING_RATE,
     MAX_NOISY_EPOCHS,
     NOISE_DRAWS,
     NOISY_ROWS,
     QUIETEST_LEVEL,
-    make_mlp,
     noisy_codes,
 )
 from joblib import Parallel, delayed
 from sets import split, validation_split
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from timing import header, row
 
@@ -41,7 +43,9 @@ from nearsense import tune
 
 BUDGETS = (1, 0.1, 0.01, 0.003, 0.001)
 HEADLINE = ("har-37", "pioneer", "digits")
-OTHERS = ("dsads", "satimage", "vehicle", "penbased", "letter", "segment", "spambase")
+TUNED_ON = (*HEADLINE, "dsads", "satimage", "vehicle")
+NOT_TUNED_ON = ("penbased", "letter", "segment", "spambase")
+PATIENCE_EPOCHS = 10
 CHANNEL_SHARES = (1, 0.5, 0.25)
 MAX_WEIGHTS = 32 * 1024
 RANKING_TREES = 30
@@ -50,11 +54,12 @@ RANKING_ROWS = 5000
 
 @dataclass(frozen=True)
 class MlpDesign:
-    """The channels that are on, their one noise level, and the hidden layers."""
+    """The channels that are on, their one noise level, the hidden layers and the epochs."""
 
     channels: np.ndarray
     level: float
     widths: tuple = (64,)
+    n_epochs: int = MAX_NOISY_EPOCHS
 
     @classmethod
     def within(cls, budget, channels, n_channels):
@@ -62,19 +67,34 @@ class MlpDesign:
         power_each = min(budget * n_channels / len(channels), 1)
         return cls(channels, QUIETEST_LEVEL / power_each**0.5)
 
-    def fit(self, training, n_rows, seed, **options):
-        """Return a function from the codes of all channels to labels."""
+    def epochs(self, training, n_rows, seed):
+        """After each epoch, yield a function from the codes of all channels to labels."""
         rng = np.random.default_rng(seed)
         rows = np.resize(rng.permutation(len(training)), n_rows)
         codes = noisy_codes(training.X[rows], *ranges_of(training), self.level, rng)
-        mlp = make_mlp(self.widths, n_rows, seed, **{"max_iter": MAX_NOISY_EPOCHS} | options)
-        model = make_pipeline(StandardScaler(), mlp)
-        with warnings.catch_warnings(action="ignore"):  # of reaching the last epoch
-            model.fit(codes[:, self.channels], training.y[rows])
-        return lambda codes: model.predict(codes[:, self.channels])
+        scaler = StandardScaler()
+        inputs = scaler.fit_transform(codes[:, self.channels])
+        labels = training.y[rows]
+        shuffler = np.random.RandomState(seed)
+        mlp = MLPClassifier(self.widths, learning_rate_init=LEARNING_RATE, random_state=shuffler)
+        for _ in range(self.n_epochs):
+            mlp.partial_fit(inputs, labels, training.classes)
+            yield lambda codes: mlp.predict(scaler.transform(codes[:, self.channels]))
 
-    def error(self, training, held_out, n_rows, seed):
-        return error_percent(self.fit(training, n_rows, seed), training, held_out, self.level)
+    def fit(self, training, n_rows, seed):
+        return list(self.epochs(training, n_rows, seed))[-1]
+
+    def stopped_early(self, fitting, validation, seed):
+        """Return the least validation error, and the design that stops at its epoch.
+
+        scikit-learn's own early stopping would validate on noisy copies of training rows.
+        """
+        errors = []
+        for predict in self.epochs(fitting, NOISY_ROWS, seed):
+            errors.append(error_percent(predict, fitting, validation, self.level))
+            if len(errors) - np.argmin(errors) > PATIENCE_EPOCHS:
+                break
+        return min(errors), replace(self, n_epochs=int(np.argmin(errors)) + 1)
 
 
 def ranges_of(training):
@@ -124,10 +144,12 @@ def choose_mlp(fitting, validation, ranking, budget, seed):
         designs.append(design)
         if design.level == QUIETEST_LEVEL:
             break
-    errors = [design.error(fitting, validation, NOISY_ROWS, seed) for design in designs]
-    small = designs[np.argmin(errors)]
-    large = replace(small, widths=widest_layers(len(small.channels), len(fitting.classes)))
-    return large if large.error(fitting, validation, NOISY_ROWS, seed) < min(errors) else small
+    trials = [design.stopped_early(fitting, validation, seed) for design in designs]
+    _, small = min(trials, key=itemgetter(0))
+    widths = widest_layers(len(small.channels), len(fitting.classes))
+    large = MlpDesign(small.channels, small.level, widths)
+    trials.append(large.stopped_early(fitting, validation, seed))
+    return min(trials, key=itemgetter(0))[1]
 
 
 def mlp_errors(training, test, seed):
@@ -137,7 +159,8 @@ def mlp_errors(training, test, seed):
 
     def test_error(budget):
         design = choose_mlp(fitting, validation, ranking, budget, seed)
-        return design.error(training, test, max(NOISY_ROWS, len(training)), seed)
+        predict = design.fit(training, max(NOISY_ROWS, len(training)), seed)
+        return error_percent(predict, training, test, design.level)
 
     return Parallel(-1)(delayed(test_error)(budget) for budget in BUDGETS)
 
@@ -174,7 +197,7 @@ def main(n_seeds="3", *names):
     tune("digits", budgets=0.001)  # loads the kernels
     header("Set", "Errors in %", *BUDGETS, "best / this", "Seconds a budget")
     ratios = {}
-    for name in names or (*HEADLINE, *OTHERS):
+    for name in names or (*TUNED_ON, *NOT_TUNED_ON):
         errors, seconds = compare_on(name, int(n_seeds))
         for side, by_budget in errors.items():
             ratios[name, side] = geometric_mean(errors["best"] / by_budget)
@@ -183,10 +206,11 @@ def main(n_seeds="3", *names):
                 row(name, side, *cells, "", f"{seconds[side]:.2f}")
             else:
                 row("", side, *cells, f"{ratios[name, side]:.2f}", f"{seconds[side]:.2f}")
-    for side in ("paper", "MLP"):
-        if all((name, side) in ratios for name in HEADLINE):
-            overall = geometric_mean([ratios[name, side] for name in HEADLINE])
-            print(f"\nErrors against {side} on {', '.join(HEADLINE)}: {overall:.3f}")
+    for some in (HEADLINE, NOT_TUNED_ON):
+        for side in ("paper", "MLP"):
+            if all((name, side) in ratios for name in some):
+                overall = geometric_mean([ratios[name, side] for name in some])
+                print(f"\nErrors against {side} on {', '.join(some)}: {overall:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Each command beside the script of `baselines.py` that does its job, start-up included.
 
 A time is the best of five runs, or of one if that takes over 8 s. Where both sides train, the note
-has the test accuracy of the model that each found best on validation rows. Commands that use a run
-take its recommended point, and their peers an MLP with the same inputs and layers.
+has the test accuracy of the model that each found best on validation rows. On recordings ours is
+that of simulated chips and the peer's that of the clean signal. Commands that use a run take its
+recommended point, and their peers an MLP with the same inputs and layers.
 """
 
 import subprocess

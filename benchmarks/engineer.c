@@ -1,4 +1,4 @@
-/* The engineer's firmware for real_parts.py: seven integer features an axis, and a forest.
+/* The engineer's firmware for real_parts.py: up to seven integer features an axis, and a forest.
  * engineer.py writes forest.h, which has the sizes and the trees. */
 #include <stdint.h>
 
@@ -76,7 +76,9 @@ __attribute__((noinline)) static int32_t moments(
     for (int index = 0; index < 3 * SAMPLES; index += 3) {
         const int32_t now = x[index] - mean;
         squares += now * now;
-        products += now * (y[index] - y_mean);
+        if (HAS_CORRELATION) {
+            products += now * (y[index] - y_mean);
+        }
     }
     out[DEVIATION] = (int16_t)square_root((uint32_t)squares);
     return products;
@@ -110,14 +112,16 @@ int classify(const int16_t *window)
 
     for (int axis = 0; axis < 3; axis++) {
         mean_and_extremes(window + axis, features + PER_AXIS * axis);
-        change_and_crossings(window + axis, features + PER_AXIS * axis);
+        if (HAS_CHANGE) {
+            change_and_crossings(window + axis, features + PER_AXIS * axis);
+        }
     }
-    for (int axis = 0; axis < 3; axis++) {
+    for (int axis = 0; HAS_DEVIATION && axis < 3; axis++) {
         const int next = axis == 2 ? 0 : axis + 1;
         const int32_t next_mean = features[PER_AXIS * next + MEAN];
         products[axis] = moments(window + axis, window + next, next_mean, features + PER_AXIS * axis);
     }
-    for (int axis = 0; axis < 3; axis++) {
+    for (int axis = 0; HAS_CORRELATION && axis < 3; axis++) {
         const int next = axis == 2 ? 0 : axis + 1;
         int16_t *const own = features + PER_AXIS * axis;
         const int32_t scale = (int32_t)own[DEVIATION] * features[PER_AXIS * next + DEVIATION];

@@ -1,7 +1,7 @@
 """The baseline of `real_parts.py`: a twin of `engineer.c` in NumPy, its training and its cost."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,11 @@ SOURCE = Path(__file__).with_name("engineer.c")
 N_AXES = 3
 CHANGE_SHIFT = 2
 CORRELATION_BITS = 7
+KINDS = ("MEAN", "MIN", "MAX", "CHANGE", "DEVIATION", "CROSSINGS", "CORRELATION")
+# The kinds that may be left out together, each set saving a loop or a part of one.
+CHANGES = ("CHANGE", "CROSSINGS")
+MOMENTS = ("DEVIATION", "CORRELATION")
+OMISSIONS = (("CORRELATION",), CHANGES, MOMENTS, (*CHANGES, "CORRELATION"), CHANGES + MOMENTS)
 FIRST_LEAF = 224
 BYTES_PER_SPLIT = 6
 # Half of the STM32L031's flash, which is also what nearsense allows its model's data.
@@ -43,12 +48,17 @@ class IntegerFeatures:
     """The features of `engineer.c`. `row_scale` turns a window's readings into raw counts."""
 
     row_scale: InputScale
+    omitted: tuple = ()
+
+    @property
+    def columns(self):
+        """The places of these features among all of them."""
+        return np.flatnonzero([kind not in self.omitted for kind in KINDS] * N_AXES)
 
     def extract(self, readings):
         return self.of_counts(self.row_scale.apply(readings))
 
-    @staticmethod
-    def of_counts(counts):
+    def of_counts(self, counts):
         """Return (windows, features) for counts of shape (values of a window, windows)."""
         windows = counts.reshape(-1, N_AXES, counts.shape[1]).astype(np.int64)
         mean = np.trunc(windows.mean(axis=0)).astype(np.int64)
@@ -67,19 +77,23 @@ class IntegerFeatures:
             np.trunc(products / ((scale >> CORRELATION_BITS) + 1)),
         ]
         by_axis = np.stack(by_kind, axis=1).reshape(-1, counts.shape[1])
-        return by_axis.T.astype(np.float32, order="C")
+        return by_axis[self.columns].T.astype(np.float32, order="C")
 
 
 @dataclass(frozen=True, eq=False)
 class ForestModel:
     """Features and a majority vote, with as much of `IntegerModel` as a replay uses."""
 
-    row_scale: InputScale
+    features: IntegerFeatures
     stages: list
     classes: np.ndarray
 
+    @property
+    def row_scale(self):
+        return self.features.row_scale
+
     def scores(self, counts):
-        features = IntegerFeatures.of_counts(counts)
+        features = self.features.of_counts(counts)
         return running_votes(self.stages, features, len(self.classes))[-1].T.copy()
 
 
@@ -98,7 +112,7 @@ class Design:
 
 
 def design_devices(data, part, board):
-    """Return the design at the recording's rate, and that with a chosen rate and sleep."""
+    """Return the design at the recording's rate, and that with all of it chosen."""
     sensors = sensor_settings(data.dataset, part, board)
     fastest = sensors[0]
     accuracies = {fastest: accuracy_by_size(fastest, data, LEAF_COUNTS)}
@@ -114,8 +128,13 @@ def design_devices(data, part, board):
         if max(by_size.values()) >= enough
     ]
     cheapest = min(trials, key=lambda design: design.total_ua).sensor
-    tuned = quickest_design(cheapest, data, accuracy_by_size(cheapest, data, LEAF_COUNTS), enough)
-    return full_rate, tuned
+    finalists = []
+    for omitted in ((), *OMISSIONS):
+        sensor = replace(cheapest, features=replace(cheapest.features, omitted=omitted))
+        by_size = accuracy_by_size(sensor, data, LEAF_COUNTS)
+        if max(by_size.values()) >= enough:
+            finalists.append(quickest_design(sensor, data, by_size, enough))
+    return full_rate, min(finalists, key=lambda design: design.total_ua)
 
 
 def sensor_settings(dataset, part, board):
@@ -163,7 +182,7 @@ def quickest_design(sensor, data, accuracies, min_accuracy):
     n_trees, n_leaves = min(good_sizes, key=lambda size: rough_splits_visited(*size))
     training = data.training_set(sensor=sensor)
     trees = fit_trees(training.X, training.class_index, n_trees, n_leaves, data.seed)
-    model = ForestModel(sensor.features.row_scale, trees, data.dataset.classes)
+    model = ForestModel(sensor.features, trees, data.dataset.classes)
     device = Device(sensor.config, model)
     sensor_ua, mcu_ua = sensor.config.currents_ua(count_instructions(device, data.dataset))
     return Design(sensor, device, sensor_ua, mcu_ua)
@@ -234,7 +253,8 @@ def forest_header(model, samples):
             threshold = int(np.floor(tree.threshold[node]))
             left = codes[tree.children_left[node]]
             right = codes[tree.children_right[node]]
-            splits.append(f"{{{threshold}, {tree.feature[node]}, {left}, {right}}}")
+            feature = model.features.columns[tree.feature[node]]
+            splits.append(f"{{{threshold}, {feature}, {left}, {right}}}")
     constants = {
         "SAMPLES": samples,
         "CLASSES": len(model.classes),
@@ -243,6 +263,7 @@ def forest_header(model, samples):
         "CHANGE_SHIFT": CHANGE_SHIFT,
         "CORRELATION_BITS": CORRELATION_BITS,
     }
+    constants |= {f"HAS_{kind}": int(kind not in model.features.omitted) for kind in KINDS}
     lines = [f"#define {name} {value}" for name, value in constants.items()]
     lines.append(f"static const uint16_t roots[] = {{{', '.join(roots)}}};")
     lines.append(f"static const split splits[] = {{{', '.join(splits)}}};")

@@ -16,11 +16,13 @@ leaves, and is sized by 4-fold cross-validation over the training groups. There 
 - "full rate" keeps the sensor awake at its fastest rate that is not above the recording's. Its
   forest is the quickest within 0.2 points of the best on validation.
 - "tuned" also tries every slower rate, and sleeping for a half or three quarters of each window.
-  It takes the cheapest setting and forest within one point of the best on validation, which is the
-  rule by which nearsense recommends a point.
+  At the cheapest good setting it tries leaving out features. It takes the cheapest design within
+  one point of the best on validation, which is the rule by which nearsense recommends a point.
 
-Our rows are the point that nearsense recommends, and its best point on validation within each
-design's total current. Where no point is that cheap, the cheapest stands in.
+Our rows are the point that nearsense recommends, and its best point on validation whose counted
+current is within each design's. Where no point is that cheap, the cheapest stands in. A lead is
+over that design, or for the recommended point over the tuned one, with its standard error
+over the four folds.
 
 One formula gives both sides' currents, from the sensor's time awake, wake-ups, bus bytes and
 instructions. Instructions are the most that a window takes on the emulated Cortex-M0+, with one
@@ -30,9 +32,11 @@ their buffer for the price of the bus alone.
 
 import sys
 import tempfile
+from functools import cache
 
 import numpy as np
 from engineer import design_devices
+from scipy.stats import sem
 from sets import folds_of
 from timing import header, row
 
@@ -49,6 +53,8 @@ PART = "lis2dw12"
 MCU = "stm32l031"
 BOARD = Board(mcu=read_hardware(MCU).mcu, battery=Battery())
 N_FOLDS = 4
+# A counted current is never this many times less than the front's estimate.
+MAX_OVERESTIMATE = 1.2
 # The channels, and the window in seconds.
 SETS = {"wrist": ("*", 2), "dsads": ("right_arm_acc*", 5), "har-signals": ("*_acc_*", 2.56)}
 
@@ -87,16 +93,34 @@ def compare_on_fold(training, test, window_s, seed):
     designs = engineers_figures(training, test, window_s, seed)
     front = tune(training, test=test, hardware=PART, mcu=MCU, window_s=window_s, seed=seed)
     figures = {f"engineer, {name}": design for name, design in designs.items()}
-    figures["nearsense, recommended"] = point_figures(front.recommended)
-    for name, (_, sensor_ua, mcu_ua) in designs.items():
-        max_power = max(sensor_ua + mcu_ua, front.points[0].power)
-        point = front.best(max_power=max_power)
-        figures[f"nearsense, within the {name} current"] = point_figures(point)
+    counted = cache(lambda index: point_figures(front.points[index]))
+    figures["nearsense, recommended"] = counted(front.points.index(front.recommended))
+    for name, (_, *currents_ua) in designs.items():
+        figures[f"nearsense, within the {name} current"] = counted(
+            best_within(front.points, sum(currents_ua), counted)
+        )
     return figures
 
 
+def best_within(points, max_ua, counted):
+    """Return the index of the best point on validation whose counted current is low enough."""
+    for index in np.argsort([-point.validation_accuracy for point in points], kind="stable"):
+        if points[index].power <= MAX_OVERESTIMATE * max_ua and sum(counted(index)[1:]) <= max_ua:
+            return index
+    return 0
+
+
+def lead_text(accuracies, side):
+    """Return by how many points one of our rows leads the design that it answers."""
+    if side.startswith("engineer"):
+        return ""
+    design = "engineer, full rate" if "full rate" in side else "engineer, tuned"
+    leads = (accuracies[side] - accuracies[design]).reshape(N_FOLDS, -1).mean(axis=1)
+    return f"{leads.mean():+.1f} ± {sem(leads):.1f}"
+
+
 def main(n_seeds="3", *names):
-    header("Set", "", "Accuracy in %", "Sensor µA", "MCU µA", "Total µA")
+    header("Set", "", "Accuracy in %", "Lead", "Sensor µA", "MCU µA", "Total µA")
     for name in names or SETS:
         channels, window_s = SETS[name]
         runs = [
@@ -104,10 +128,11 @@ def main(n_seeds="3", *names):
             for training, test in folds_of(load(name, channels=channels), N_FOLDS)
             for seed in range(int(n_seeds))
         ]
-        for side in runs[0]:
-            accuracy, sensor_ua, mcu_ua = np.mean([run[side] for run in runs], axis=0)
+        accuracies = {side: 100 * np.array([run[side][0] for run in runs]) for side in runs[0]}
+        for side, by_run in accuracies.items():
+            _, sensor_ua, mcu_ua = np.mean([run[side] for run in runs], axis=0)
             currents = [f"{current:.2f}" for current in (sensor_ua, mcu_ua, sensor_ua + mcu_ua)]
-            row(name, side, f"{100 * accuracy:.1f}", *currents)
+            row(name, side, f"{by_run.mean():.1f}", lead_text(accuracies, side), *currents)
 
 
 if __name__ == "__main__":

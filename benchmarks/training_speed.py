@@ -26,7 +26,7 @@ from nearsense.learners import table_training
 SETS = (*HEADLINE, "dsads", "satimage", "penbased")
 STEP_COUNTS = (200, 300, 450, 700, 1000, 1500, 2500, 4000)
 EPOCH_COUNTS = (1, 2, 3, 5, 8, 12, 20, 40)
-# The last few per cent of a gain take most of the epochs, and are mostly luck.
+# The last few per cent of a gain take most of the epochs, and are mostly chance.
 TARGET_OVER_LEAST_ERROR = 1.05
 
 
@@ -50,16 +50,16 @@ def mlp_run(training, held_out, n_epochs):
     errors = []
     seconds = []
     for budget in BUDGETS:
-        design = MlpDesign.within(budget, channels, len(channels))
+        design = replace(MlpDesign.within(budget, channels, len(channels)), n_epochs=n_epochs)
         started = time.perf_counter()
-        predict = design.fit(training, NOISY_ROWS, 0, max_iter=n_epochs, early_stopping=False)
+        predict = design.fit(training, NOISY_ROWS, 0)
         seconds.append(time.perf_counter() - started)
         errors.append(error_percent(predict, training, held_out, design.level))
     return geometric_mean(errors), np.mean(seconds)
 
 
 def choose_lengths(training):
-    """Return our steps and the MLP's epochs."""
+    """Return our steps, the MLP's epochs, and whether we reached the target."""
     fitting, validation = validation_split(training)
     mlp_errors = {count: mlp_run(fitting, validation, count)[0] for count in EPOCH_COUNTS}
     target = TARGET_OVER_LEAST_ERROR * min(mlp_errors.values())
@@ -69,16 +69,19 @@ def choose_lengths(training):
         our_errors[n_steps], _ = our_run(fitting, validation, n_steps)
         if our_errors[n_steps] <= target:
             break
-    return min(our_errors, key=our_errors.get), n_epochs
+    n_steps = min(our_errors, key=our_errors.get)
+    return n_steps, n_epochs, our_errors[n_steps] <= target
 
 
 def compare_on(name):
     training, test = split(name)
     with threadpool_limits(1):
-        n_steps, n_epochs = choose_lengths(training)
+        n_steps, n_epochs, is_reached = choose_lengths(training)
         our_error, ours_s = our_run(training, test, n_steps)
         peer_error, peer_s = mlp_run(training, test, n_epochs)
     note = f"{100 - our_error:.1f} / {100 - peer_error:.1f} %"
+    if not is_reached:
+        note += "; we stay below it"
     compare("Training to equal validation accuracy", name, ours_s, "MLPClassifier", peer_s, note)
 
 

@@ -94,3 +94,35 @@ def test_gaps_that_hint_at_the_class_are_a_caveat():
 def test_ignoring_the_subject_column_keeps_the_grouping():
     front = tune(load(TABLE, ignore="subject"), **QUICK)
     assert (front.split.by, front.group_column) == ("groups", "subject")
+
+
+def test_a_table_that_was_pasted_twice_gives_the_figure_of_one():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 12)).round(3)).add_prefix("ch")
+    table["label"] = rng.choice(["a", "b"], len(table))
+    twice = tune(pd.concat([table, table]), **QUICK)
+    assert "Left out 150 rows" in twice.split.description
+    assert twice.recommended.test_accuracy == tune(table, **QUICK).recommended.test_accuracy
+
+
+def test_a_periodic_signal_is_no_copy():
+    cycle = np.random.default_rng(0).normal(size=(30, 2)).round(2)
+    table = pd.DataFrame(np.vstack([np.tile(cycle + shift, (10, 1)) for shift in (0, 5)]))
+    table = table.add_prefix("ch").assign(label=np.repeat(["a", "b"], 300))
+    assert tune(table, **QUICK).split.test_rows == 600
+
+
+@pytest.mark.parametrize(("n_rows", "n_idle_rows"), [(10, 0), (60, 120)])
+def test_copies_of_short_clips_and_of_logs_that_mostly_idle_are_found(
+    tmp_path, n_rows, n_idle_rows
+):
+    rng = np.random.default_rng(0)
+    idle = np.tile([[0.0, 1.0], [0.0, 2.0]], (n_idle_rows // 2, 1))
+    for label in "ab":
+        (tmp_path / label).mkdir()
+        for number in range(3):
+            readings = np.vstack([idle, rng.normal(size=(n_rows, 2)).round(3)])
+            table = pd.DataFrame(readings, columns=["x", "y"])
+            table.to_csv(tmp_path / label / f"log_{number}.csv", index=False)
+    shutil.copy(tmp_path / "a/log_0.csv", tmp_path / "a/log_7.csv")
+    assert len(tune(tmp_path, **QUICK).split.test_groups) == 6

@@ -111,3 +111,18 @@ def test_an_interrupted_run_resumes_and_then_leaves_nothing(
     assert "4 of these 4 jobs" in caplog.text
     assert "of these 5 jobs" in caplog.text
     assert list(unfinished.iterdir()) == []
+
+
+def test_a_damaged_job_is_done_again(expected, monkeypatch, unfinished):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(testing._Tester, "trials", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            tune(DATA, jobs=1, **OPTIONS)
+    outputs = list(unfinished.rglob("output.pkl"))
+    for path in outputs:
+        path.write_bytes(path.read_bytes()[:20])
+    assert outputs
+    assert tune(DATA, **OPTIONS).model_dump() == expected

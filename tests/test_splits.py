@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
+from helpers import sensor_table
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
-from nearsense import Dataset, InputError
+from nearsense import Dataset, InputError, load
 from nearsense.data.order import unique_inverse
 from nearsense.evaluation.folds import assign_folds
 from nearsense.evaluation.metrics import Scorer
 from nearsense.evaluation.replay import Truth
 from nearsense.evaluation.splits import split
+from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
 
 
@@ -127,3 +129,12 @@ def test_a_rare_label_is_indexed_like_any_other(kind):
         np.unique(values.astype(kind), return_inverse=True),
     )
     assert all(map(np.array_equal, found, due, strict=False))
+
+
+def test_a_class_with_one_subject_still_counts_in_validation():
+    table = sensor_table()
+    data = load(table[(table.activity != "run") | (table.subject == "s0")])
+    folds = TrainingData.of(data, balanced=False, seed=0).folds
+    assert folds.is_scored_class.all()
+    assert len(set(folds.fold_of_row[data.y == "run"])) == folds.count
+    assert len(set(folds.fold_of_row[(data.y != "run") & (data.groups == "s0")])) == 1

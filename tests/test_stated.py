@@ -251,3 +251,55 @@ def test_a_saved_model_that_is_worse_than_its_procedure_is_stated_as_it_is(monke
     assert max(point.test_accuracy, point.validation_accuracy) < 0.68
     for text in texts_of(front, tmp_path):
         assert re.search(r"Cross-validation gave (9\d|100)\.\d %, but the saved model", text)
+
+
+def test_the_other_figures_of_such_a_model_are_its_own_too(monkeypatch):
+    monkeypatch.setitem(LEARNERS, "unlucky", Unlucky)
+    data = Dataset.from_arrays(*blobs(600, spread=3))
+    point = compress(data, head="unlucky", sensing=np.eye(5)).recommended
+    assert min(point.recall.values()) == 0
+    assert point.test_interval[1] < 0.8
+
+
+def test_choosing_among_many_matrices_gains_nothing_on_random_labels():
+    accuracies = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        data = Dataset.from_arrays(rng.normal(size=(60, 30)), rng.permutation(60) % 2)
+        options = {"sensing": "gaussian", "head": "lda", "measurements": range(1, 21)}
+        accuracies.append(compress(data, budgets=1, seed=seed, **options).points[0].test_accuracy)
+    assert np.mean(accuracies) < 0.55
+
+
+def test_short_events_of_one_log_are_validated_and_tested_with_their_background():
+    log = knocks("a", 0, 0.4, gap_s=4, n_events=30).drop(columns="subject")
+    log.loc[(log.label == "knock") & (log.index > len(log) / 2), "label"] = "tap"
+    log.loc[log.label == "tap", AXES[2]] += 3000
+    point = tune(log, **EVENTS).recommended
+    assert point.events.count == 30
+    assert point.events.missed_share < 0.25
+
+
+def test_an_alarm_that_never_stops_is_a_false_alarm():
+    point = tune(knocks("abc", 0, 3), test=knocks("t", 1, 3), **EVENTS).recommended
+    shaken = knocks("u", 2, 3)
+    shaken[AXES] = np.random.default_rng(0).normal([0, 0, 1000], 300, (len(shaken), 3))
+    events = point.evaluate(shaken).events
+    assert events.false_alarm_share > 0.95
+    assert events.false_alarms_per_hour * events.background_s / 3600 >= 11
+
+
+@pytest.mark.parametrize("test_hz", [23, 27])
+def test_a_test_set_is_replayed_at_its_own_rate(test_hz):
+    def recorded(subjects, rate_hz):
+        rng = np.random.default_rng(rate_hz)
+        times = np.arange(20 * rate_hz) / rate_hz
+        table = logs(
+            (subject, label, 300 * np.sin(2 * np.pi * hz * times[:, None] + rng.uniform(0, 6, 3)))
+            for subject in subjects
+            for label, hz in {"slow": 2.8, "middle": 3, "fast": 3.2}.items()
+        )
+        return table.assign(**{"time[s]": np.arange(len(table)) / rate_hz})
+
+    front = tune(recorded("abc", 25), test=recorded("de", test_hz), window_s=4, budgets=1, **SMALL)
+    assert front.recommended.test_accuracy > 0.9

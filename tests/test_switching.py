@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import blobs, motion
 from random_models import random_model
 
 from nearsense import Dataset, Front, export, tune, verify
 from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.model.decisions import margins
 from nearsense.model.switch import Switch
+from nearsense.pipeline import testing
 from nearsense.verification.toolchain import CPUS
 
 
@@ -65,3 +66,19 @@ def test_the_switch_in_c_equals_pythons_and_a_wrong_one_is_caught(tmp_path, fami
     source = tmp_path / "src/model.c"
     source.write_text(source.read_text().replace(f"UINT32_C({margin})", "UINT32_C(0x7fffffff)"))
     assert verify(tmp_path, cpu).mismatches > 0
+
+
+def test_parts_that_are_compared_are_never_paired(monkeypatch):
+    calls = []
+    monkeypatch.setattr(testing, "worth_offering", lambda *arguments: calls.append(arguments) or [])
+    table = motion(seconds=20)
+    is_test = table.subject == "s0"
+    hardware = "adxl362,bma400,lis2dw12"
+    tune(table[~is_test], test=table[is_test], window_s=1, hardware=hardware, max_flash=1500)
+    ((policies, points),) = calls
+
+    def parts_of(*points):
+        return {name for point in points for name in point.fitted.device.sensor.part_names}
+
+    assert len(parts_of(*points)) > 1
+    assert all(len(parts_of(policy.low, policy.high)) == 1 for policy in policies)

@@ -12,6 +12,8 @@ from nearsense.errors import InputError
 MAX_SMOOTHING = 1000
 # Two rates this close count as one.
 RATE_TOLERANCE = 0.02
+# A recording may be this much slower than a device, or this far from the rate that is given.
+MAX_RATE_DIFFERENCE = 0.1
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -108,12 +110,12 @@ class Framing(BaseModel):
     def step(self, recorded_hz: float) -> float:
         """Return the device's sampling period, in samples of a recording at this rate."""
         step = recorded_hz / self.rate_hz
-        if step * (1 + RATE_TOLERANCE) < 1:
+        if step < 1 - MAX_RATE_DIFFERENCE:
             raise InputError(
                 f"A recording at {recorded_hz:g} Hz is too slow for a point that samples at "
                 f"{self.rate_hz:g} Hz. Check `rate_hz`, or choose another point."
             )
-        return 1.0 if step <= 1 + RATE_TOLERANCE else step
+        return 1.0 if abs(step - 1) <= RATE_TOLERANCE else step
 
     def cell_names(self, channels: tuple[str, ...]) -> tuple[str, ...]:
         """Return a name for each value of a window: all channels of one sample, then the next."""

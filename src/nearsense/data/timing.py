@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask
+from nearsense.data.framing import MAX_RATE_DIFFERENCE
 from nearsense.errors import InputError
-
-# A rate that the user gives may differ from the time column's by this share.
-MAX_RATE_DIFFERENCE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

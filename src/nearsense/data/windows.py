@@ -118,7 +118,7 @@ def read_windows(
     recording = windows.recording[window]
     spans = (recordings.starts[recording], recordings.stops[recording])
     # A filter averages over a sampling period, of which the recording's sensor has done a part.
-    filter_width = (framing.step(recordings.rate_hz) ** 2 - 1) ** 0.5
+    filter_width = max(framing.step(recordings.rate_hz) ** 2 - 1, 0) ** 0.5
     widths = np.where(framing.is_filtered, filter_width, 0.0)
     values = np.empty((len(channels), len(instants)))
     for width in set(widths.tolist()):
