@@ -12,12 +12,9 @@ where there are any). First it keeps all, a half or a quarter of the channels, a
 them, so that those can be quieter. Then it takes 64 hidden units, or the two widest layers that
 fit 32 kB at a byte a weight. That quarter also sets the number of epochs. It is fitted again on
 all training rows, and stays in floats.
-
-Seconds include each side's validation, and each side may use all cores.
 """
 
 import sys
-import time
 import warnings
 from dataclasses import dataclass, replace
 from operator import itemgetter
@@ -173,19 +170,16 @@ def our_errors(training, test, seed, method):
 
 
 def compare_on(name, n_seeds):
-    """Return each side's mean errors, and its mean seconds a budget."""
+    """Return each side's mean errors."""
     errors = {"best": [], "paper": [], "MLP": []}
-    seconds = dict.fromkeys(errors, 0.0)
     for seed in range(n_seeds):
         training, test = split(name, seed)
         for side, runs in errors.items():
-            started = time.perf_counter()
             if side == "MLP":
                 runs.append(mlp_errors(training, test, seed))
             else:
                 runs.append(our_errors(training, test, seed, side))
-            seconds[side] += (time.perf_counter() - started) / (n_seeds * len(BUDGETS))
-    return {side: np.mean(runs, axis=0) for side, runs in errors.items()}, seconds
+    return {side: np.mean(runs, axis=0) for side, runs in errors.items()}
 
 
 def geometric_mean(values):
@@ -194,18 +188,17 @@ def geometric_mean(values):
 
 def main(n_seeds="3", *names):
     warnings.simplefilter("ignore")
-    tune("digits", budgets=0.001)  # loads the kernels
-    header("Set", "Errors in %", *BUDGETS, "best / this", "Seconds a budget")
+    header("Set", "Errors in %", *BUDGETS, "best / this")
     ratios = {}
     for name in names or (*TUNED_ON, *NOT_TUNED_ON):
-        errors, seconds = compare_on(name, int(n_seeds))
+        errors = compare_on(name, int(n_seeds))
         for side, by_budget in errors.items():
             ratios[name, side] = geometric_mean(errors["best"] / by_budget)
             cells = [f"{error:.1f}" for error in by_budget]
             if side == "best":
-                row(name, side, *cells, "", f"{seconds[side]:.2f}")
+                row(name, side, *cells, "")
             else:
-                row("", side, *cells, f"{ratios[name, side]:.2f}", f"{seconds[side]:.2f}")
+                row("", side, *cells, f"{ratios[name, side]:.2f}")
     for some in (HEADLINE, NOT_TUNED_ON):
         for side in ("paper", "MLP"):
             if all((name, side) in ratios for name in some):
