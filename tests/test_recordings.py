@@ -24,11 +24,8 @@ START = datetime(2024, 2, 29, 23, 59, 50)
 
 
 def windowed(source, rate_hz=None, window_s=1.0, hop_s=None, **options):
-    dataset = load(source, **options)
-    asked = WindowOptions(
-        rate_hz=rate_hz, window_s=window_s, hop_s=hop_s, background=None, smoothing=1
-    )
-    dataset = dataset.windowed(asked.windowing(dataset))
+    asked = WindowOptions(rate_hz=rate_hz, window_s=window_s, hop_s=hop_s)
+    dataset = asked.apply(load(source, **options))
     check_classes_have_windows(dataset)
     return dataset
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearsense.api.compressing import compress as compress
     from nearsense.api.front import Front as Front
+    from nearsense.api.inspection import inspect as inspect
     from nearsense.api.points import Point as Point
     from nearsense.api.points import Policy as Policy
     from nearsense.api.reporting import write_report as write_report
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from nearsense.estimators.noisy_bayes import NoisyBayesClassifier as NoisyBayesClassifier
     from nearsense.hardware.files import parts as parts
     from nearsense.loading.loader import load as load
-    from nearsense.loading.summary import inspect as inspect
     from nearsense.papers.compressive import reproduce_compressive as reproduce_compressive
     from nearsense.papers.noise import reproduce_noise as reproduce_noise
     from nearsense.verification.verifier import verify as verify
@@ -43,7 +43,7 @@ _HOMES = {
     "export": "codegen.export_folder",
     "verify": "verification.verifier",
     "write_report": "api.reporting",
-    "inspect": "loading.summary",
+    "inspect": "api.inspection",
     "load": "loading.loader",
     "reproduce_noise": "papers.noise",
     "tune": "api.tuning",

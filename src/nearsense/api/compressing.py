@@ -85,11 +85,6 @@ def compress(
         rate_hz=rate_hz, window_s=window_s, hop_s=hop_s, background=background, smoothing=smoothing
     )
     n_jobs = checked_jobs(jobs)
-    if window_s is not None and hop_s is not None and hop_s < window_s:
-        raise InputError(
-            "A compressive sensor measures one window at a time. Give a `hop_s` of at least "
-            "`window_s`."
-        )
     approach = str(approach).lower()
     head = head_name(head, approach)
     widths = _sorted_counts(coefficient_bits) or [None]
@@ -109,6 +104,11 @@ def compress(
     split = read_and_split(data, test, windows, search_options.seed)
     channels = split.training.channels
     windowing = split.training.windowing
+    if windowing is not None and windowing.hop_s < windowing.window_s:
+        raise InputError(
+            "A compressive sensor measures one window at a time. Give a `hop_s` of at least "
+            "`window_s`."
+        )
     framing = None if windowing is None else Framing.as_recorded(windowing, len(channels))
     names = channels if framing is None else framing.cell_names(channels)
     matrices = _matrices(sensing, measurements, names, search_options.seed)
@@ -133,7 +133,7 @@ def compress(
         "flip_rate": float(flip_rate),
         "hardware": None if hardware is None else str(hardware),
     }
-    options |= learner.memory.options | windows.saved
+    options |= learner.memory.options | windows.saved(windowing)
     front = front_of(outcome, search_options, options, pricing.unit)
     if isinstance(learner, LinearLearner) and approach != "a":
         return _with_signal_model(front, outcome, learner, settings[0])

@@ -1,6 +1,5 @@
 """Points and policies as users call them: to predict, to evaluate and to export."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,15 +7,14 @@ from pathlib import Path
 import numpy as np
 from pydantic import PrivateAttr
 
-from nearsense.arrays import Array, Floats, Ints
+from nearsense.api.new_data import NewData
+from nearsense.arrays import Array, Ints
 from nearsense.codegen.export_folder import export
-from nearsense.data.dataset import Dataset
-from nearsense.data.framing import Windowing
-from nearsense.data.timing import rate_of
-from nearsense.errors import InputError, listed
+from nearsense.errors import InputError
 from nearsense.evaluation.metrics import Evaluation, evaluation_of
 from nearsense.evaluation.replay import replay
-from nearsense.loading.schema import Schema
+from nearsense.loading.given_units import Units
+from nearsense.loading.options import PathLike
 from nearsense.loading.sources import Source
 from nearsense.model.device import (
     Conditions,
@@ -24,15 +22,12 @@ from nearsense.model.device import (
     SwitchingDevice,
     predict_classes,
     sampled_signals,
-    unlabelled_data,
 )
 from nearsense.model.model import IntegerModel
 from nearsense.model.switch import Switch
 from nearsense.results import descriptions
 from nearsense.results.front import AnyFront
 from nearsense.results.points import PointRecord, PolicyRecord, TestedRecord
-
-log = logging.getLogger("nearsense")
 
 MAX_VECTORS = 200
 
@@ -50,19 +45,33 @@ class Runnable(TestedRecord):
 
     __str__ = __repr__
 
-    def predict(self, data: Source, *, rate_hz: float | None = None) -> Array:
+    def predict(
+        self, data: Source, *, rate_hz: float | None = None, units: Units | None = None
+    ) -> Array:
         """Label each row of an array, a DataFrame, a `Dataset` or a file. No noise is added.
 
-        With windows, label each window. The recording's rate is `rate_hz`, or its time column's, or
-        else that of training.
+        With windows, label each window. The data are converted to the model's rate and units.
+        Where they state none, `rate_hz` and `units` do, or else they have those of training.
         """
-        self._check_rate(rate_hz)
-        model = self._models[0]
-        X, timing = self._schema.recording(data, self._inputs, timed=model.framing is not None)
-        channels = model.column_names(X, self._inputs)
-        if model.framing is not None:
-            _warn_if_unusable(model, X[:, [channels.index(name) for name in model.inputs]])
-        return model.labels[predict_classes(self._device(channels), X, timing, rate_hz)]
+        new = self._new_data(rate_hz, units).unlabelled(data, self._inputs)
+        decisions = predict_classes(self._device(new.channels), new.data)
+        return self._models[0].labels[decisions.labels[0]]
+
+    def predict_times(
+        self, data: Source, *, rate_hz: float | None = None, units: Units | None = None
+    ) -> dict[str, Array]:
+        """Return the columns `recording`, `time_s` and `label`, with a row for each window.
+
+        The time is when the device would decide, from the first sample of the file.
+        """
+        if self._models[0].framing is None:
+            raise InputError("This run has no windows, so its decisions have no times.")
+        new = self._new_data(rate_hz, units).unlabelled(data, self._inputs)
+        decisions = predict_classes(self._device(new.channels), new.data)
+        assert decisions.windows is not None
+        recordings, times_s = new.ends_of(decisions.windows)
+        labels = self._models[0].labels[decisions.labels[0]]
+        return {"recording": recordings, "time_s": times_s, "label": labels}
 
     def evaluate(
         self,
@@ -71,16 +80,18 @@ class Runnable(TestedRecord):
         label: str | None = None,
         group: str | None = None,
         rate_hz: float | None = None,
+        units: Units | None = None,
+        annotations: PathLike | None = None,
     ) -> Evaluation:
-        """Score labelled readings as they are, such as logs from the real sensor."""
-        self._check_rate(rate_hz)
-        model = self._models[0]
-        dataset = self._schema.labelled(data, self._inputs, label, group)
-        _warn_if_unusable(model, dataset.select(model.inputs).X)
-        dataset = as_in_training(dataset, self._front, model, rate_hz)
+        """Score labelled readings as they are, such as logs from the real sensor.
+
+        They are read as the training data were, and converted as for `predict`.
+        """
+        new_data = self._new_data(rate_hz, units)
+        dataset = new_data.labelled(data, self._inputs, label, group, annotations)
         rows = np.arange(len(dataset))
         replayed = replay([self._device(dataset.channels)], dataset, rows, Conditions())[0]
-        return evaluation_of(replayed, dataset, len(model.classes))
+        return evaluation_of(replayed, dataset, len(self._models[0].classes))
 
     @property
     def _models(self) -> Sequence[IntegerModel]:
@@ -90,19 +101,14 @@ class Runnable(TestedRecord):
         """Return what is flashed, for readings of these channels."""
         raise NotImplementedError
 
-    @property
-    def _schema(self) -> Schema:
-        return Schema.of(self._front)
+    def _new_data(self, rate_hz: float | None = None, units: Units | None = None) -> NewData:
+        return NewData.of(self._front, self._models[0], rate_hz, units)
 
     @property
     def _inputs(self) -> tuple[str, ...]:
         first = self._models[0]
         on = {name for model in self._models for name in model.inputs}
         return tuple(name for name in first.channels if name in on)
-
-    def _check_rate(self, rate_hz: float | None) -> None:
-        if rate_hz is not None and self._models[0].framing is None:
-            raise InputError("This run has no windows, so it needs no rate. Leave out `rate_hz`.")
 
 
 class Point(PointRecord, Runnable):
@@ -113,22 +119,25 @@ class Point(PointRecord, Runnable):
         """In words."""
         return descriptions.setting_of(self._front, self)
 
-    def predict(self, data: Source, *, rate_hz: float | None = None) -> Array:
+    def predict(
+        self, data: Source, *, rate_hz: float | None = None, units: Units | None = None
+    ) -> Array:
         """Label each row, or each window, of an array, a DataFrame, a `Dataset` or a file.
 
-        No noise is added. The rate is `rate_hz`, or the time column's, or that of training.
-        A compressive point without windows also takes measurements, known by their number.
+        No noise is added. The data are converted to the model's rate and units. Where they state
+        none, `rate_hz` and `units` do, or else they have those of training. A compressive point
+        without windows also takes measurements, known by their number.
         """
-        self._check_rate(rate_hz)
         if self.model.framing is not None:
-            return super().predict(data, rate_hz=rate_hz)
-        X = self._schema.readings(data, self.model.inputs, self.measurements)
+            return super().predict(data, rate_hz=rate_hz, units=units)
+        schema = self._new_data(rate_hz, units).schema
+        X = schema.readings(data, self.model.inputs, self.measurements)
         is_measured = X.shape[1] == self.measurements != self.inputs
         return self.model.predict_measurements(X) if is_measured else self.model.predict(X)
 
     def predict_measurements(self, data: Source) -> Array:
         """Label what a compressive sensor gave: an array or file, one column a measurement."""
-        return self.model.predict_measurements(self._schema.measurements(data))
+        return self.model.predict_measurements(self._new_data().schema.measurements(data))
 
     def export(
         self, folder: str | os.PathLike[str], *, name: str = "model", vectors: Source | None = None
@@ -144,10 +153,9 @@ class Point(PointRecord, Runnable):
     def _scaled_rows(self, data: Source) -> Ints:
         """Return the inputs of some evenly spread decisions, as the generated code takes them."""
         model = self.model
-        X, timing = self._schema.recording(data, model.inputs, timed=model.framing is not None)
-        device = self._device(model.column_names(X))
-        readings = unlabelled_data(device, X, timing, None)
-        signals = sampled_signals(device.sensor.sampling, readings, Conditions())
+        new = self._new_data().unlabelled(data, model.inputs)
+        sampling = self._device(new.channels).sensor.sampling
+        signals = sampled_signals(sampling, new.data, Conditions())
         if not len(signals):
             raise InputError(
                 "`vectors` never last a window without a gap. Give a longer recording."
@@ -189,27 +197,3 @@ class Policy(PolicyRecord, Runnable):
     def _device(self, channels: Sequence[str]) -> SwitchingDevice:
         low, high = (Device.as_recorded(model, channels) for model in self._models)
         return SwitchingDevice(low, high, self.margin)
-
-
-def as_in_training(
-    dataset: Dataset, front: AnyFront, model: IntegerModel, rate_hz: float | None
-) -> Dataset:
-    """Return new labelled data with the classes, and any windows, of a saved model."""
-    dataset = dataset.with_classes(model.labels)
-    framing = model.framing
-    if framing is None:
-        return dataset
-    background = front.options.get("background")
-    windowing = Windowing(
-        rate_hz=rate_of(dataset.source, dataset.timing, rate_hz, framing.recorded_hz),
-        window_s=framing.window_s,
-        hop_s=framing.hop_s,
-        smoothing=framing.smoothing,
-        background=None if background is None else dataset.place_of(background),
-    )
-    return dataset.windowed(windowing)
-
-
-def _warn_if_unusable(model: IntegerModel, X: Floats) -> None:
-    if unusable := model.mostly_unusable(X):
-        log.warning("Mostly missing or outside the training range: %s.", listed(unusable))

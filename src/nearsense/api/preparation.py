@@ -1,80 +1,123 @@
 """From the user's data and window options to the split that a search starts from."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from nearsense.data.clips import clip_lengths, window_samples
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Windowing
-from nearsense.data.timing import rate_of
 from nearsense.errors import InputError
 from nearsense.evaluation.splits import Split, split
 from nearsense.evaluation.training_data import check_classes_have_windows
-from nearsense.loading.loader import load
+from nearsense.loading.loader import load, with_given_rate
 from nearsense.loading.schema import Schema
 from nearsense.loading.sources import Source
 from nearsense.loading.summary import suspect_channels
 
 log = logging.getLogger("nearsense")
 
+# Clips with no rate still need a time base, if nothing is priced by it.
+ASSUMED_RATE_HZ = 100.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class WindowOptions:
-    """The options for windows, as the user gave them."""
+    """The options for windows, as the user gave them. A `window_s` of 0 asks for none."""
 
-    rate_hz: float | None
-    window_s: float | None
-    hop_s: float | None
-    background: object
-    smoothing: int
+    rate_hz: float | None = None
+    window_s: float | None = None
+    hop_s: float | None = None
+    background: object = None
+    smoothing: int = 1
+    is_for_real_part: bool = False
 
-    def __post_init__(self) -> None:
-        if self.window_s is not None:
-            return
-        if self.rate_hz is not None or self.hop_s is not None:
-            raise InputError("`rate_hz` and `hop_s` are for windows. Give `window_s` too.")
-        if self.background is not None or self.smoothing != 1:
-            raise InputError("`background` and `smoothing` are for windows. Give `window_s` too.")
-
-    @property
-    def saved(self) -> dict[str, Any]:
-        """What `front.json` keeps of it under `options`."""
-        background = None if self.background is None else str(self.background)
-        options = asdict(replace(self, background=background))
+    def saved(self, windowing: Windowing | None) -> dict[str, Any]:
+        """Return what `front.json` keeps under `options`."""
+        options = {
+            "rate_hz": self.rate_hz,
+            "window_s": None if windowing is None else self.window_s or windowing.window_s,
+            "hop_s": self.hop_s,
+            "background": None if self.background is None else str(self.background),
+            "smoothing": self.smoothing,
+        }
         return {key: np.asarray(value).item() for key, value in options.items()}
 
-    def windowing(self, dataset: Dataset) -> Windowing | None:
-        if self.window_s is None:
-            return None
+    def apply(self, dataset: Dataset) -> Dataset:
+        """Return the dataset as recordings with their windows, or as it is if there are none."""
+        is_annotated = dataset.whole is not None or dataset.reading.annotations is not None
+        dataset = dataset.with_background(self.background)
+        if self.rate_hz is not None:
+            dataset = with_given_rate(dataset, self.rate_hz)
+        lengths = None if self.window_s == 0 else clip_lengths(dataset)
+        if not self.window_s and lengths is None:
+            self._refuse_options_without_window(is_annotated)
+            return dataset
+        found = dataset.row_timing
+        is_rate_assumed = not (
+            found.rate_hz or self.window_s or self.hop_s or self.is_for_real_part
+        )
+        timing = found.with_rate(dataset.source, None, ASSUMED_RATE_HZ if is_rate_assumed else None)
+        assert timing.rate_hz is not None
+        if self.rate_hz is None:
+            for note in found.notes:
+                log.warning("%s: %s", dataset.source, note)
+        rate_hz = self.rate_hz or timing.rate_hz
+        window_s = self.window_s
+        is_clips = False
+        if lengths is not None:
+            window_s = window_s or window_samples(lengths * rate_hz / timing.rate_hz) / rate_hz
+            is_clips = bool(window_s >= np.median(lengths) / timing.rate_hz or not self.window_s)
+        assert window_s is not None
         windowing = Windowing(
-            rate_hz=rate_of(dataset.source, dataset.timing, self.rate_hz),
-            window_s=self.window_s,
-            hop_s=self.window_s if self.hop_s is None else self.hop_s,
+            rate_hz=rate_hz,
+            window_s=window_s,
+            hop_s=window_s if self.hop_s is None else self.hop_s,
             smoothing=self.smoothing,
             background=None if self.background is None else dataset.place_of(self.background),
+            is_clips=is_clips,
         )
         windowing.check()
-        return windowing
+        if not self.window_s:
+            log.warning(
+                "%s: Took each recording for a clip, and gave it one window of %s samples. "
+                "A `window_s` of 0 decides on single rows.",
+                dataset.source,
+                f"{windowing.samples:,}",
+            )
+        reading = replace(dataset.reading, is_clips=is_clips, is_rate_assumed=is_rate_assumed)
+        return replace(dataset, timing=timing, reading=reading).windowed(windowing)
+
+    def _refuse_options_without_window(self, is_annotated: bool) -> None:
+        if self.is_for_real_part:
+            raise InputError("A real part gives a stream of samples. Give `window_s`.")
+        if self.hop_s is not None or (self.rate_hz is not None and not is_annotated):
+            raise InputError("`rate_hz` and `hop_s` are for windows. Give `window_s` too.")
+        if self.smoothing != 1 or (self.background is not None and not is_annotated):
+            raise InputError("`background` and `smoothing` are for windows. Give `window_s` too.")
 
 
 def read_and_split(data: Source, test: Source | None, windows: WindowOptions, seed: int) -> Split:
     """Read the data and any test set, check them, and set the test rows aside."""
-    dataset = load(data)
-    dataset.check_trainable()
-    windowing = windows.windowing(dataset)
-    for problem in suspect_channels(dataset):
-        log.warning("%s: %s", dataset.source, problem)
-    test = dataset.test if test is None else Schema.of(dataset).labelled(test, dataset.channels)
+    loaded = load(data)
+    labelled = loaded.with_background(windows.background)
+    labelled.check_trainable()
+    for problem in suspect_channels(labelled):
+        log.warning("%s: %s", loaded.source, problem)
+    dataset = windows.apply(loaded)
+    windowing = dataset.windowing
+    schema = Schema.of(dataset, None if windowing is None else windowing.rate_hz)
+    if test is not None:
+        test = schema.labelled(test, dataset.channels).with_background(windows.background)
+    else:
+        test = loaded.test
     if windowing is None:
         # Training reads whole rows.
         return split(replace(dataset, X=np.ascontiguousarray(dataset.X)), test, seed)
-    dataset = dataset.windowed(windowing)
     check_classes_have_windows(dataset)
     if test is not None:
-        rate_of(test.source, test.timing, windowing.rate_hz)
-        test_hz = rate_of(test.source, test.timing, None, windowing.rate_hz)
-        is_known = test.timing is not None and not test.timing.is_guess
-        test = test.windowed(replace(windowing, rate_hz=test_hz) if is_known else windowing)
+        timing = schema.with_rate(test.source, test.row_timing)
+        test = replace(test, timing=timing).windowed(windowing.for_new_data(timing.fastest_hz))
     return split(dataset, test, seed)

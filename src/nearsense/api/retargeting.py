@@ -8,7 +8,8 @@ import numpy as np
 
 from nearsense.api.assembly import with_caveats
 from nearsense.api.front import Front
-from nearsense.api.points import Point, as_in_training
+from nearsense.api.new_data import NewData
+from nearsense.api.points import Point
 from nearsense.errors import InputError
 from nearsense.evaluation.folds import count_decisions
 from nearsense.evaluation.splits import SplitSummary, row_word
@@ -17,7 +18,6 @@ from nearsense.hardware.sensing import MatrixSource, Sensing, is_kind
 from nearsense.learners.lda import Lda
 from nearsense.learners.registry import sensing_for
 from nearsense.learners.svm import Svm
-from nearsense.loading.schema import Schema
 from nearsense.loading.sources import Source
 from nearsense.model.device import Device
 from nearsense.pipeline.testing import test_device
@@ -26,6 +26,10 @@ from nearsense.search.options import checked_seed
 from nearsense.threads import single_threaded_blas
 
 MIN_COEFFICIENT_BITS = 2
+UNCHECKED_TEST_SET = (
+    "The run keeps no training rows to compare the test data with. If it was trained on any of "
+    "them, expect less."
+)
 
 
 def retarget(
@@ -76,16 +80,14 @@ def retarget(
     figures: dict[str, Any] = {"test_accuracy": math.nan, "test_interval": (math.nan, math.nan)}
     chance_accuracy = math.nan
     if test is not None:
-        dataset = Schema.of(front).labelled(test, model.channels)
-        dataset = as_in_training(dataset, front, model, None)
+        dataset = NewData.of(front, model).labelled(test, model.channels)
         n_rows = count_decisions(dataset, np.arange(len(dataset)))
         description = (
             f"{summary.description} Tested on the {n_rows:,} {row_word(dataset)} of "
-            f"{PurePath(dataset.source).name}, which must be new to the run."
+            f"{PurePath(dataset.source).name}."
         )
-        summary = summary.model_copy(
-            update={"method": "test set", "test_rows": n_rows, "description": description}
-        )
+        details = {"method": "test set", "test_rows": n_rows, "description": description}
+        summary = summary.model_copy(update=details | {"caveats": [UNCHECKED_TEST_SET]})
         device = Device(classifier.sensor, model)
         tested, chance_accuracy = test_device(device, dataset, front.metric, seed)
         figures = with_caveats(tested, summary, chance_accuracy)

@@ -5,16 +5,19 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import product
 
 from nearsense.api.assembly import front_of
 from nearsense.api.front import Front
 from nearsense.api.preparation import WindowOptions, read_and_split
 from nearsense.arrays import Ints
 from nearsense.data.dataset import Dataset
+from nearsense.data.gravity import gravity_problem
 from nearsense.data.names import Columns
 from nearsense.errors import InputError, check_choice, listed
 from nearsense.evaluation.choice import unaffordable
 from nearsense.evaluation.metrics import Metric
+from nearsense.evaluation.splits import Split
 from nearsense.hardware.binding import DeviceParts, Hardware, bind, format_devices, parse_devices
 from nearsense.hardware.device import Board
 from nearsense.hardware.files import missing_section, read_hardware
@@ -89,6 +92,7 @@ def tune(
         Limits on a model's data, in bytes or such as "16kB". "best" has 32 kB of flash by default.
     rate_hz, window_s, hop_s : float, optional
         Cut recordings into windows, by default with no overlap. A time column can give the rate.
+        Clips of one gesture or word get a window each, unless `window_s` is 0.
     background : label, optional
         The class that means "none of these", to count false alarms in.
     smoothing : int
@@ -116,23 +120,33 @@ def tune(
     check_choice("method", method, METHODS)
     memory = Memory.of(max_flash, max_ram, is_trained=method == "best")
     search_options = SearchOptions.of(budgets, min_accuracy, metric, seed)
-    windows = WindowOptions(
-        rate_hz=rate_hz, window_s=window_s, hop_s=hop_s, background=background, smoothing=smoothing
-    )
     n_jobs = checked_jobs(jobs)
     battery = Battery(capacity_mah=battery_mah, other_ua=other_ua, self_discharge=self_discharge)
     devices = parse_devices(hardware)
-    options = {"hardware": format_devices(devices), "method": method} | windows.saved
+    options: dict[str, object] = {"hardware": format_devices(devices), "method": method}
     board = None
-    if _are_real_parts(devices, window_s):
+    if _are_real_parts(devices):
         board = Board(mcu=_read_mcu(mcu), battery=battery, tilt_deg=float(tilt_deg))
         memory = _within_mcu(memory, board.mcu, max_flash, max_ram)
         options |= {"mcu": board.mcu.name, "battery": asdict(battery), "tilt_deg": board.tilt_deg}
-    if window_s is not None and (method, network) != ("best", "naive"):
-        raise InputError("Windows use trained models. Leave out `method` and `network`.")
+    elif tilt_deg != DEFAULT_TILT_DEG:
+        raise InputError("`tilt_deg` is for real parts. Give one as `hardware`, or leave it out.")
+    if (method, network) != ("best", "naive"):
+        if window_s or board:
+            raise InputError("Windows use trained models. Leave out `method` and `network`.")
+        window_s = 0
+    windows = WindowOptions(
+        rate_hz=rate_hz,
+        window_s=window_s,
+        hop_s=hop_s,
+        background=background,
+        smoothing=smoothing,
+        is_for_real_part=board is not None,
+    )
 
     split = read_and_split(data, test, windows, search_options.seed)
     training = split.training
+    options |= windows.saved(training.windowing)
     learners = searched_learners(memory)
     searches: list[Search]
     if training.windowing is not None:
@@ -140,7 +154,7 @@ def tune(
         if board is None:
             space = LadderSpace(_read_ladders(devices, training, search_options))
         else:
-            space = _part_space(devices, training, board)
+            space = _part_space(devices, split, board)
         searches = [WindowSearch(options=search_options, space=space, learners=learners)]
     else:
         ladders = _read_ladders(devices, training, search_options)
@@ -157,13 +171,11 @@ def tune(
     return front_of(outcome, search_options, options, "uA", battery)
 
 
-def _are_real_parts(devices: Sequence[DeviceParts], window_s: float | None) -> bool:
+def _are_real_parts(devices: Sequence[DeviceParts]) -> bool:
     first = devices[0][0][0]
     is_real = read_hardware(first).sensor is not None
     if not is_real and sum(map(len, devices)) > 1:
         raise InputError("Only real parts share a run. For ladders, compare runs with report.")
-    if is_real and window_s is None:
-        raise InputError(f"A real part such as {first} gives a stream of samples. Give `window_s`.")
     return is_real
 
 
@@ -181,9 +193,18 @@ def _within_mcu(memory: Memory, mcu: McuSection, max_flash: Size, max_ram: Size)
     return memory.within(flash_bytes, ram_bytes)
 
 
-def _part_space(devices: Sequence[DeviceParts], training: Dataset, board: Board) -> PartSpace:
+def _part_space(devices: Sequence[DeviceParts], split: Split, board: Board) -> PartSpace:
+    training = split.training
     assert training.windowing is not None
     bound = [bind(device, training) for device in devices]
+    sites = {
+        tuple(axis.channel for axis in binding.axes.get("accelerometer", ()))
+        for device in bound
+        for binding in device
+    }
+    for axes, dataset in product(sorted(sites - {()}), dict.fromkeys([training, split.test])):
+        if problem := gravity_problem(dataset, axes):
+            raise InputError(f"{dataset.source}: {problem}")
     read = {channel for device in bound for binding in device for channel in binding.channels}
     if unread := [name for channel, name in enumerate(training.channels) if channel not in read]:
         log.warning("No part measures %s, so they stay off.", listed(unread))

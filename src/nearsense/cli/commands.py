@@ -1,6 +1,7 @@
 """The commands: each reads its options, makes one call to the library, and shows the result."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,15 +60,33 @@ def inspect(
     channels: opt.Channels = None,
     ignore: opt.Ignore = None,
     resize: opt.Resize = None,
+    units: opt.Units = None,
+    pattern: opt.Pattern = None,
+    annotations: opt.Annotations = None,
+    merge: opt.Merge = None,
+    rate: opt.Rate = None,
+    background: opt.Background = None,
+    as_json: opt.Json = False,
 ) -> None:
-    """Show rows, channels, units, classes, groups and problems."""
-    from nearsense.cli.views import show_summary
+    """Show the rate, recordings, channels, classes and groups, what was left out, and problems."""
+    from nearsense.cli.summary_view import print_json, show_summary
 
-    with terminal.progress():
+    with _one_pass(logging.ERROR):  # the summary has the notes
         dataset = nearsense.load(
-            data, label=label, group=group, channels=channels, ignore=ignore, resize=resize
+            data,
+            label=label,
+            group=group,
+            channels=channels,
+            ignore=ignore,
+            resize=resize,
+            units=units,
+            pattern=pattern,
+            annotations=annotations,
+            merge=merge,
+            rate_hz=rate,
         )
-    show_summary(nearsense.inspect(dataset))
+        summary = nearsense.inspect(dataset, background=background)
+    print_json(summary) if as_json else show_summary(summary)
 
 
 for search in (searching.tune, searching.compress, searching.retarget):
@@ -80,6 +99,10 @@ def predict(
     data: opt.Data,
     point: opt.PointId = None,
     rate: opt.NewRate = None,
+    units: opt.Units = None,
+    times: Annotated[
+        bool, typer.Option("--times", help="Print CSV with each window's recording and time.")
+    ] = False,
     measured: Annotated[
         bool, typer.Option("--measured", help="DATA holds a compressive sensor's measurements.")
     ] = False,
@@ -87,10 +110,16 @@ def predict(
     """Print one label for each row, or each window."""
     with _one_pass():
         front = nearsense.Front.load(run)
+        if times and not measured:
+            columns = front.point_or_policy(point).predict_times(data, rate_hz=rate, units=units)
+            terminal.print_decisions(columns)
+            return
+        if times:
+            raise InputError("Measurements have no times. Give --times or --measured.")
         if measured:
             labels = front.point(point).predict_measurements(data)
         else:
-            labels = front.point_or_policy(point).predict(data, rate_hz=rate)
+            labels = front.point_or_policy(point).predict(data, rate_hz=rate, units=units)
     sys.stdout.write(terminal.lines(labels.tolist()))
 
 
@@ -102,6 +131,8 @@ def evaluate(
     label: opt.Label = None,
     group: opt.Group = None,
     rate: opt.NewRate = None,
+    units: opt.Units = None,
+    annotations: opt.Annotations = None,
     as_json: opt.Json = False,
 ) -> None:
     """Score labelled readings as they are, such as logs from the real chip."""
@@ -109,7 +140,9 @@ def evaluate(
 
     with _one_pass():
         chosen = nearsense.Front.load(run).point_or_policy(point)
-        evaluation = chosen.evaluate(data, label=label, group=group, rate_hz=rate)
+        evaluation = chosen.evaluate(
+            data, label=label, group=group, rate_hz=rate, units=units, annotations=annotations
+        )
     if as_json:
         print(json.dumps({"id": chosen.id} | evaluation.as_in_a_point()))
     else:
@@ -195,9 +228,9 @@ app.add_typer(reproduce, name="reproduce")
 
 
 @contextmanager
-def _one_pass() -> Iterator[None]:
+def _one_pass(level: int = logging.INFO) -> Iterator[None]:
     """For a command that runs a model over some rows just once."""
     from nearsense.kernels import uncompiled
 
-    with terminal.progress(), uncompiled():
+    with terminal.progress(level), uncompiled():
         yield

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nearsense.datasets.names import NAMED_SETS
 from nearsense.errors import InputError
 
 
@@ -25,8 +26,8 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A table, an .npz, a folder of logs or images, or a named set: digits, mnist, faces, "
-        "har, har-signals, pioneer, mhealth, pamap2, dsads, wrist.",
+        help="A table, an .npz, a folder or archive of logs or images, or a named set: "
+        f"{', '.join(NAMED_SETS)}.",
     ),
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
@@ -53,6 +54,22 @@ Channels = Annotated[
 ]
 Ignore = Annotated[
     list[str] | None, option(metavar="NAMES", panel="Data", text="Leave out these columns.")
+]
+Pattern = Annotated[
+    str | None,
+    option(
+        metavar="PATH",
+        panel="Data",
+        text="Where paths give the class and the group, such as '{subject}/{label}_{take}.csv'.",
+    ),
+]
+Annotations = Annotated[
+    Path | None,
+    option(metavar="FILE", panel="Data", text="Labelled intervals: recording,start_s,end_s,label."),
+]
+Merge = Annotated[
+    list[str] | None,
+    option(metavar="A,B=NEW", panel="Data", text="Join these classes. Repeatable."),
 ]
 Test = Annotated[
     str | None, option(metavar="DATA", panel="Data", text="Your own test set, in place of a split.")
@@ -85,11 +102,16 @@ Rate = Annotated[
     option(metavar="HZ", panel="Windows", text="The recording's, without a time column."),
 ]
 NewRate = Annotated[
-    float | None, option(metavar="HZ", text="The recording's, if it is not that of training.")
+    float | None,
+    option(metavar="HZ", text="The recording's, if it does not show it and differs from training."),
 ]
 Window = Annotated[
     float | None,
-    option(metavar="SECONDS", panel="Windows", text="Decide on windows of this length."),
+    option(
+        metavar="SECONDS",
+        panel="Windows",
+        text="Decide on windows of this length, or with 0 on rows. By default, on clips or rows.",
+    ),
 ]
 Hop = Annotated[
     float | None,

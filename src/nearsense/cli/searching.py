@@ -48,6 +48,9 @@ def _search(
     ignore: opt.Ignore = None,
     resize: opt.Resize = None,
     units: opt.Units = None,
+    pattern: opt.Pattern = None,
+    annotations: opt.Annotations = None,
+    merge: opt.Merge = None,
     rate: opt.Rate = None,
     window: opt.Window = None,
     hop: opt.Hop = None,
@@ -69,6 +72,10 @@ def _search(
             ignore=ignore,
             resize=resize,
             units=units,
+            pattern=pattern,
+            annotations=annotations,
+            merge=merge,
+            rate_hz=rate,
         )
         front = search(
             dataset,

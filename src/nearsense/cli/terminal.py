@@ -1,12 +1,15 @@
 """Progress on stderr, and users' text made safe to print."""
 
+import csv
 import logging
 import re
 import shlex
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
 
 log = logging.getLogger("nearsense")
 
@@ -16,6 +19,7 @@ FLAGS = {
         *("approach", "background", "battery_mah", "channels", "group", "hardware", "ignore"),
         *("label", "max_flash", "max_ram", "mcu", "method", "metric", "name", "network"),
         *("other_ua", "resize", "scheduler", "self_discharge", "sensing", "test", "vectors"),
+        *("annotations", "merge", "pattern"),
     )
 } | {
     "hop_s": "--hop",
@@ -49,6 +53,22 @@ def lines(labels: Sequence[object]) -> str:
     return "".join(map(spelt.__getitem__, labels))
 
 
+def print_decisions(columns: Mapping[str, Any]) -> None:
+    """Print the columns of `predict_times` as CSV."""
+    times_s = columns["time_s"].round(6).tolist()
+    recordings, labels = (map(_as_cell, columns[key].tolist()) for key in ("recording", "label"))
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(zip(recordings, times_s, labels, strict=True))
+
+
+@cache
+def _as_cell(value: object) -> str:
+    """Keep a spreadsheet from taking a user's text for a formula."""
+    text = printable(value)
+    return f"'{text}" if isinstance(value, str) and re.match(r"[=+\-@]", text) else text
+
+
 class _Timed(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
@@ -60,14 +80,14 @@ class _Timed(logging.Handler):
 
 
 @contextmanager
-def progress() -> Iterator[None]:
+def progress(level: int = logging.INFO) -> Iterator[None]:
     """Print the library's messages as they come, above a spinner if a person is watching."""
     with ExitStack() as stack:
         handler = _Timed()
         log.addHandler(handler)
         stack.callback(log.removeHandler, handler)
         stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.INFO)
+        log.setLevel(level)
         if sys.stderr.isatty():
             from rich.console import Console
 

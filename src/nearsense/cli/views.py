@@ -11,16 +11,13 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from nearsense.cli.terminal import printable, with_flags
+from nearsense.cli.terminal import printable
 from nearsense.results.descriptions import events_of, interval, percent
 
 if TYPE_CHECKING:
     from nearsense.evaluation.metrics import Evaluation
-    from nearsense.loading.summary import Summary
     from nearsense.papers.results import Reproduction
     from nearsense.verification.verifier import Verification
-
-MAX_ROWS_SHOWN = 50
 
 
 def say(text: str = "") -> None:
@@ -38,30 +35,6 @@ def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         table.add_row(*(Text(printable(cell)) for cell in row))
     console = Console()
     (console if console.is_terminal else Console(width=200)).print(table)
-
-
-def show_summary(summary: Summary) -> None:
-    groups = (
-        f"{len(summary.groups)} groups ({summary.group_column})" if summary.groups else "no groups"
-    )
-    say(
-        f"{summary.source}: {summary.rows:,} rows, {len(summary.channels):,} channels, "
-        f"{len(summary.classes)} classes, {groups}"
-    )
-    _show_first(
-        ["channel", "unit", "min", "max", "missing"],
-        [
-            [c.name, c.unit or "", f"{c.minimum:.6g}", f"{c.maximum:.6g}", c.missing]
-            for c in summary.channels
-        ],
-    )
-    _show_first(["class", "rows"], list(summary.classes.items()))
-    if sizes := summary.groups.values():
-        say(f"Groups have {min(sizes):,} to {max(sizes):,} rows.")
-    for problem in summary.problems:
-        say(f"Problem: {with_flags(problem)}")
-    if not summary.problems:
-        say("No problems found.")
 
 
 def show_caveats(caveats: Iterable[str]) -> None:
@@ -113,8 +86,3 @@ def show_reproduction(result: Reproduction, files: Sequence[Path]) -> None:
     for note in result.notes:
         say(note)
     say(f"Wrote {' and '.join(map(str, files))}")
-
-
-def _show_first(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    rest = len(rows) - MAX_ROWS_SHOWN
-    show_table(titles, [*rows[:MAX_ROWS_SHOWN], *([[f"and {rest:,} more"]] if rest > 0 else [])])

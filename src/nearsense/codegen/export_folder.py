@@ -121,6 +121,11 @@ def _previous_hashes(folder: Path, name: str) -> dict[str, str]:
                 f"{folder}: holds the library {manifest.name!r}. Give {name!r} a folder of its own."
             )
         return manifest.files
+    if (folder / MANIFEST).is_file():
+        raise InputError(
+            f"{folder / MANIFEST}: is damaged or not ours, so edits there cannot be told from "
+            "generated code. Give a new folder."
+        )
     if folder.exists() and any(folder.iterdir()):
         raise not_ours(folder, "exported firmware")
     return {}

@@ -1,27 +1,30 @@
 """The one dataset type."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearsense.arrays import Array, Floats, Ints, Mask
+from nearsense.arrays import Array, Floats, Ints, Mask, extremes
 from nearsense.data.framing import Windowing
-from nearsense.data.limits import MAX_CLASSES, check_columns
+from nearsense.data.limits import MAX_CLASSES, MAX_MAGNITUDE, MIN_MAGNITUDE, check_columns
 from nearsense.data.names import Columns, normalized, numbered, unit_of
 from nearsense.data.order import unique_inverse
+from nearsense.data.reading import Reading
 from nearsense.data.recordings import Recordings
-from nearsense.data.timing import Timing, time_order
+from nearsense.data.streams import Samples
+from nearsense.data.timing import Timing
 from nearsense.errors import InputError, listed, suggestion
 
 # One to train on, and one to test on.
 MIN_GROUPS_TO_TEST = 2
 # One to train on, one to validate on and one to test on.
 MIN_ROWS_TO_TEST = 3
+UNANNOTATED = "(not annotated)"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -38,8 +41,14 @@ class Dataset:
         Whether the source named its channels, or we numbered them.
     test : Dataset or None
         The publisher's own test set.
-    notes : tuple of str
-        What reading left out or decided.
+    whole : Dataset or None
+        The same with the time that no annotation covers, as the class `UNANNOTATED`.
+    notes, problems : tuple of str
+        What reading left out or decided. A problem is what the user should look into.
+    is_clips : bool or None
+        Whether each recording is one gesture or word, where the source says so.
+    has_only_sensors : bool
+        False while the channels of an `.npz` may still include clocks and ids.
     timing : Timing or None
         The rate and the gaps. Without it, each row follows on from the one before.
     windowing : Windowing or None
@@ -59,7 +68,12 @@ class Dataset:
     named: bool = True
     source_columns: int | None = None
     test: Dataset | None = None
+    whole: Dataset | None = None
     notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    reading: Reading = field(default_factory=Reading)
+    is_clips: bool | None = None
+    has_only_sensors: bool = True
     timing: Timing | None = None
     windowing: Windowing | None = None
 
@@ -118,13 +132,29 @@ class Dataset:
     def groups(self) -> Array | None:
         return None if self.group_names is None else self.group_names[self.group_index]
 
+    @property
+    def row_timing(self) -> Timing:
+        return self.timing or Timing(ticks=np.arange(len(self)))
+
     def windowed(self, windowing: Windowing) -> Self:
-        """Return the rows recording by recording, to be decided on in such windows."""
-        order, is_first = time_order(self.X, self.timing, self.group_index)
-        is_in_order = np.array_equal(order, np.arange(len(self)))
-        ordered = self if is_in_order else self.rows(order)
-        timing = Timing(ticks=np.cumsum(1 + is_first), rate_hz=windowing.rate_hz)
-        return replace(ordered, timing=timing, windowing=windowing)
+        """Return the rows recording by recording at one rate, to be decided on in such windows."""
+        samples = Samples.of(self.X, self.row_timing, self.group_index, windowing)
+        return replace(
+            self,
+            X=samples.X,
+            class_index=self.class_index[samples.rows],
+            group_index=None if self.group_index is None else self.group_index[samples.rows],
+            test=None,
+            whole=None,
+            timing=Timing(ticks=np.cumsum(1 + samples.is_first), rate_hz=windowing.rate_hz),
+            windowing=windowing,
+        )
+
+    def each_part(self, change: Callable[[Dataset], Dataset]) -> Dataset:
+        """Apply a change to the dataset, and to its `test` and its `whole`."""
+        test = None if self.test is None else change(self.test)
+        whole = None if self.whole is None else change(self.whole)
+        return replace(change(self), test=test, whole=whole)
 
     @cached_property
     def recordings(self) -> Recordings:
@@ -142,7 +172,8 @@ class Dataset:
             class_index=self.class_index[index],
             group_index=None if self.group_index is None else self.group_index[index],
             test=None,
-            timing=self.timing and replace(self.timing, ticks=self.timing.ticks[index]),
+            whole=None,
+            timing=self.timing and self.timing.rows(index),
         )
 
     def select(self, channels: Sequence[str]) -> Self:
@@ -156,6 +187,7 @@ class Dataset:
             channels=tuple(channels),
             units=tuple(self.units[i] for i in index),
             test=None if self.test is None else self.test.select(channels),
+            whole=None if self.whole is None else self.whole.select(channels),
         )
 
     def without_groups(self) -> Self:
@@ -163,8 +195,42 @@ class Dataset:
         timing = self.timing
         if timing is None and self.group_index is not None:
             jumps = np.cumsum(np.diff(self.group_index, prepend=0) != 0)
-            timing = Timing(ticks=np.arange(len(self)) + jumps, rate_hz=None)
-        return replace(self, group_names=None, group_index=None, group_column=None, timing=timing)
+            timing = Timing.of_stretches(jumps)
+        whole = None if self.whole is None else self.whole.without_groups()
+        ungrouped = replace(self, group_names=None, group_index=None, group_column=None)
+        return replace(ungrouped, timing=timing, whole=whole)
+
+    def relabelled(self, new_names: Mapping[str, str]) -> Self:
+        """Rename some classes, however they are spelt. Those with one new name become one."""
+        by_likeness = {_likeness(old): new for old, new in new_names.items()}
+        names = [by_likeness.get(_likeness(name), name) for name in map(str, self.classes)]
+        if names == list(map(str, self.classes)):
+            return self
+        classes, moved = np.unique(as_labels(names), return_inverse=True)
+        return replace(self, classes=classes, class_index=moved.astype(np.int32)[self.class_index])
+
+    def without_unannotated(self) -> Dataset:
+        """Return the annotated rows. All rows stay as `whole`, for a background class."""
+        is_kept = self.classes.astype(str) != UNANNOTATED
+        if is_kept.all():
+            return self
+        classes, moved = np.unique(as_labels(self.classes[is_kept].tolist()), return_inverse=True)
+        annotated = self.rows(is_kept[self.class_index])
+        class_index = moved.astype(np.int32)[(np.cumsum(is_kept) - 1)[annotated.class_index]]
+        note = (
+            f"{1 - len(annotated) / len(self):.0%} of the samples are in no interval. They count "
+            "only as a `background` class."
+        )
+        notes = (*self.notes, note)
+        return replace(annotated, classes=classes, class_index=class_index, whole=self, notes=notes)
+
+    def with_background(self, label: object) -> Dataset:
+        """Give the time that no annotation covers to this class, which may be a new one."""
+        if label is None or self.whole is None:
+            return self
+        spellings = {_likeness(name): name for name in map(str, self.classes)}
+        name = spellings.get(_likeness(str(label)), str(label))
+        return replace(self.whole.relabelled({UNANNOTATED: name}), reading=self.reading)
 
     def with_classes(self, known: Array) -> Self:
         """Index the labels as in `known`. Labels that it lacks follow its own."""
@@ -229,6 +295,23 @@ class Dataset:
                 f"{place} holds {len(present):,} different labels, over the limit of "
                 f"{MAX_CLASSES} classes. Choose the column of class names with `label`."
             )
+        low, high = (values.astype(np.float64) for values in extremes(self.X))
+        magnitudes = np.maximum(-low, high)
+        is_extreme = (magnitudes > MAX_MAGNITUDE) | (
+            (magnitudes > 0) & (magnitudes < MIN_MAGNITUDE)
+        )
+        for channel in np.flatnonzero(is_extreme):
+            raise InputError(
+                f"{self.source}: {self.channels[channel]!r} reaches {magnitudes[channel]:.3g}, "
+                f"outside the limits of {MIN_MAGNITUDE:g} to {MAX_MAGNITUDE:g}. Save it in another "
+                "unit, empty the cells that are wrong, or leave it out with `ignore`."
+            )
+
+
+def as_labels(names: Sequence[str]) -> Array:
+    """Return class names as an array: of whole numbers, if that is what they all are."""
+    is_numbered = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names)
+    return np.array(names, str).astype(np.int64 if is_numbered else str)
 
 
 def as_readings(X: Any, source: str) -> Floats:

@@ -1,7 +1,7 @@
 """How a stream of samples is cut into windows: as the user asks, and as a device does it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,9 +11,7 @@ from nearsense.errors import InputError
 
 MAX_SMOOTHING = 1000
 # Two rates this close count as one.
-RATE_TOLERANCE = 0.02
-# A recording may be this much slower than a device, or this far from the rate that is given.
-MAX_RATE_DIFFERENCE = 0.1
+RATE_TOLERANCE = 0.002
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -21,7 +19,8 @@ Positive = Annotated[float, Field(gt=0)]
 class Windowing:
     """The windows that the user asks for, on recordings at `rate_hz`.
 
-    `background` is the index of the class that means "none of these".
+    `background` is the index of the class that means "none of these". With `is_clips`, each
+    recording is one gesture or word, and is brought to the length of a window.
     """
 
     rate_hz: float
@@ -29,11 +28,16 @@ class Windowing:
     hop_s: float
     smoothing: int = 1
     background: int | None = None
+    is_clips: bool = False
 
     @property
     def samples(self) -> int:
         """Recorded samples in a window."""
         return max(round(self.window_s * self.rate_hz), 1)
+
+    def for_new_data(self, fastest_hz: float | None) -> Self:
+        """Faster recordings are filtered down to this rate. Slower ones stay as they are."""
+        return replace(self, rate_hz=min(fastest_hz or math.inf, self.rate_hz))
 
     def check(self) -> None:
         """Refuse a window, hop or smoothing that no model can have."""
@@ -110,11 +114,6 @@ class Framing(BaseModel):
     def step(self, recorded_hz: float) -> float:
         """Return the device's sampling period, in samples of a recording at this rate."""
         step = recorded_hz / self.rate_hz
-        if step < 1 - MAX_RATE_DIFFERENCE:
-            raise InputError(
-                f"A recording at {recorded_hz:g} Hz is too slow for a point that samples at "
-                f"{self.rate_hz:g} Hz. Check `rate_hz`, or choose another point."
-            )
         return 1.0 if abs(step - 1) <= RATE_TOLERANCE else step
 
     def cell_names(self, channels: tuple[str, ...]) -> tuple[str, ...]:

@@ -4,12 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from pathlib import PurePath
+from functools import lru_cache
 from unicodedata import normalize
 
+from nearsense.data.units import parse_unit, size_of
 from nearsense.errors import InputError, suggestion
 
-UNIT = re.compile(r"\s*(?:\[([^\[\]]+)\]|(?<=[\s_])\(([^()]+)\))$")
+LAST_BRACKETS = re.compile(r"\s*(?:\[([^\[\]]+)\]|(?<=[\s_])\(((?:[^()]|\([^()]*\))+)\))$")
+# These may hold anything, so they give a unit only if we know it.
+OTHER_BRACKETS = re.compile(r"\s*[(\[{<]((?:[^()\[\]{}<>]|\([^()]*\))+)[)\]}>]")
+AFTER_AXIS = re.compile(r"(?i)(?<=[xyz])(?:[\s_]+in[\s_]+|\s*[/,]\s*|[\s_.-]+)(\S.{0,15})$")
+AFTER_WORD = re.compile(r"(?i)(?<=\w)[\s_]+(mg|m?dps|mps2|m/s\S+|(?:rad|deg)[/_]s)$")
+DIGITS = re.compile(r"(\d+)")
+SUBJECT_WORDS = "s|p|u|sub|subj|subject|user|person|participant|volunteer"
+MAX_CACHED_NAMES = 2**16
 
 
 def normalized(name: str) -> str:
@@ -18,13 +26,25 @@ def normalized(name: str) -> str:
 
 
 def unit_of(name: str) -> str | None:
-    """Return the `mg` of `acc_x[mg]` or `acc_x (mg)`."""
-    match = UNIT.search(name)
-    return match and (match[1] or match[2]).strip()
+    """Return the `mg` of `acc_x[mg]`, `acc_x (mg)`, `acc_x_mg` and the like."""
+    return _split_unit(name)[1]
 
 
 def without_unit(name: str) -> str:
-    return UNIT.sub("", name)
+    return _split_unit(name)[0]
+
+
+@lru_cache(MAX_CACHED_NAMES)
+def _split_unit(name: str) -> tuple[str, str | None]:
+    if match := LAST_BRACKETS.search(name):
+        return name[: match.start()], (match[1] or match[2]).strip()
+    for match in OTHER_BRACKETS.finditer(name):
+        if parse_unit(match[1]) and not match[1][0].isdigit():
+            return name[: match.start()] + name[match.end() :], match[1].strip()
+    for pattern in (AFTER_AXIS, AFTER_WORD):
+        if (match := pattern.search(name)) and size_of(match[1]) and not match[1][0].isdigit():
+            return name[: match.start()], match[1]
+    return name, None
 
 
 def words(name: str) -> list[str]:
@@ -33,9 +53,29 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 
-def natural_order(path: PurePath) -> str:
+def axis_of(name: str) -> tuple[str, str]:
+    """Return the `left_acc` and `x` of `left_acc_x[mg]` or `left accX`. Others have no axis."""
+    terms = "_".join(words(name))
+    if match := re.fullmatch(r"(.*?)_?([xyz])", terms):
+        return match[1], match[2]
+    if match := re.fullmatch(r"(.*?)(?<![^_])([xyz])_(.*)", terms):
+        return match[1] + match[3], match[2]
+    return normalized(without_unit(name)), ""
+
+
+def vectors_among(names: Sequence[str]) -> list[tuple[int, int, int]]:
+    """Return the channels that are the x, y and z of one thing."""
+    by_stem: dict[str, dict[str, int]] = {}
+    for index, (stem, axis) in enumerate(map(axis_of, names)):
+        by_stem.setdefault(stem, {})[axis] = index
+    return [(a["x"], a["y"], a["z"]) for a in by_stem.values() if set("xyz") <= set(a)]
+
+
+def natural_order(path: str) -> str:
     """Return a sort key that puts 2 before 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
+    parts = DIGITS.split(path)
+    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+    return "".join(parts)
 
 
 def numbered(names: Iterable[str]) -> list[str]:
@@ -61,13 +101,12 @@ class Columns:
                 self._by_folded.setdefault(spelling, []).append(name)
 
     def matches(self, wanted: str) -> list[str]:
-        """Return the columns that `wanted` could name, ignoring case, spacing and a unit."""
+        """Return the columns that `wanted` could name, ignoring case, spacing and units."""
         if wanted in self._exact:
             return [wanted]
         if matches := self._by_folded.get(normalized(wanted)):
             return matches
-        matches = self._by_folded.get(normalized(without_unit(wanted)), [])
-        return [name for name in matches if not unit_of(name)]
+        return self._by_folded.get(normalized(without_unit(wanted)), [])
 
     def indices(self, channels: Sequence[str]) -> list[int]:
         """Return the index of each channel's column."""

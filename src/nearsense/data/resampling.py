@@ -25,7 +25,8 @@ def resample(
     instants: Floats,
     starts: Ints,
     stops: Ints,
-    average_over: float,
+    average_over: float = 0.0,
+    decimation: float = 1.0,
 ) -> Floats:
     """Return some `channels` at `instants`, with the shape (channels, instants).
 
@@ -36,12 +37,14 @@ def resample(
         In samples. Each instant's recording is mirrored at its start and its stop.
     average_over : float
         The width, in samples, of a moving average before the reading. 0 is none.
+    decimation : float
+        Keep only what a rate this many times lower can hold.
     """
     whole = np.floor(instants).astype(np.int64)
-    if not average_over and np.array_equal(whole, instants):
+    if not average_over and decimation == 1 and np.array_equal(whole, instants):
         places = _mirrored(whole, starts, stops)
         return np.array([signals[channel].take(places) for channel in channels], np.float64)
-    taps = _polyphase_taps(average_over)
+    taps = _polyphase_taps(average_over, decimation)
     n_taps = taps.shape[1]
     phases = np.rint((instants - whole) * PHASES).astype(np.int64)
     first_taps = whole - n_taps // 2 + 1
@@ -67,11 +70,13 @@ def _mirrored(places: Ints, starts: Ints, stops: Ints) -> Ints:
 
 
 @lru_cache(maxsize=32)
-def _polyphase_taps(average_over: float) -> Floats:
+def _polyphase_taps(average_over: float, decimation: float) -> Floats:
     """Return one row of taps for each fraction of a sample, from 0 to 1."""
-    n_taps = SINC_TAPS + 2 * int(np.ceil(average_over / 2))
-    half = SINC_TAPS * PHASES // 2
-    response = np.sinc(np.arange(-half, half + 1) / PHASES) * np.kaiser(2 * half + 1, KAISER_BETA)
+    n_sinc_taps = 2 * int(np.ceil(SINC_TAPS * decimation / 2))
+    n_taps = n_sinc_taps + 2 * int(np.ceil(average_over / 2))
+    half = n_sinc_taps * PHASES // 2
+    response = np.sinc(np.arange(-half, half + 1) / (PHASES * decimation))
+    response *= np.kaiser(2 * half + 1, KAISER_BETA)
     reach = round(average_over * PHASES / 2)
     padding = n_taps * PHASES // 2 - half + reach
     sums = np.cumsum(np.pad(response, (padding + 1, padding)))

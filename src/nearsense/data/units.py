@@ -1,63 +1,101 @@
-"""Units of acceleration and rotation, and giving channels the units that a file lacks."""
+"""Units as people spell them, and conversions between them."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cache
 from typing import Literal
+from unicodedata import normalize
 
-from nearsense.data.dataset import Dataset
-from nearsense.data.names import Columns, normalized
-from nearsense.errors import InputError
+from nearsense.arrays import Floats
 
 Quantity = Literal["accelerometer", "gyroscope"]
-Units = str | Sequence[str] | Mapping[str, str]
 STANDARD_GRAVITY = 9.80665
+# Symbols are in lower case, with no spaces, brackets or carets.
 SIZES: dict[Quantity, dict[str, float]] = {
-    "accelerometer": {"g": 1, "mg": 1e-3, "ug": 1e-6, "μg": 1e-6}
-    | dict.fromkeys(("m/s^2", "m/s2", "m/s/s", "ms^-2", "ms-2", "ms−2"), 1 / STANDARD_GRAVITY),
-    "gyroscope": dict.fromkeys(("dps", "deg/s", "°/s", "degrees/s", "deg/sec"), 1.0)
-    | {"mdps": 1e-3, "rad/s": 180 / math.pi, "rad/sec": 180 / math.pi},
+    "accelerometer": {"g": 1, "gs": 1, "gee": 1, "gforce": 1, "mg": 1e-3, "millig": 1e-3}
+    | {"ug": 1e-6, "cm/s2": 0.01 / STANDARD_GRAVITY, "mm/s2": 0.001 / STANDARD_GRAVITY}
+    | dict.fromkeys(
+        ("m/s2", "m/s/s", "m/ss", "m/sec2", "ms-2", "ms2", "mps2", "mpss"), 1 / STANDARD_GRAVITY
+    ),
+    "gyroscope": dict.fromkeys(("dps", "°/s", "°/sec", "o/s", "deg/s", "degs", "deg/sec"), 1.0)
+    | dict.fromkeys(("degps", "degrees/s", "degrees/sec", "degree/s", "degs-1", "°s-1"), 1.0)
+    | {"mdps": 1e-3, "mdeg/s": 1e-3, "rpm": 6.0, "mrad/s": 0.18 / math.pi}
+    | dict.fromkeys(("rad/s", "rads", "rad/sec", "radps", "rads-1", "radians/s"), 180 / math.pi),
 }
+SECONDS_PER = {
+    **dict.fromkeys(("min", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hours"), 3600.0),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
+}
+OTHER_SIZES = {
+    "time": SECONDS_PER,
+    "magnetic field": {"ut": 1, "nt": 1e-3, "mt": 1e3, "gauss": 100, "mgauss": 0.1},
+    "pressure": {"pa": 1, "hpa": 100, "mbar": 100, "kpa": 1e3, "bar": 1e5, "psi": 6894.757},
+    "voltage": {"v": 1, "mv": 1e-3, "uv": 1e-6},
+    "current": {"a": 1, "ma": 1e-3, "ua": 1e-6},
+    "length": {"m": 1, "cm": 0.01, "mm": 1e-3},
+    "angle": {"deg": 1, "°": 1, "rad": 180 / math.pi},
+    "temperature": {"°c": 1, "degc": 1, "k": 1, "°f": 5 / 9, "degf": 5 / 9},
+}
+ZEROS_IN_CELSIUS = {"k": -273.15, "°f": -160 / 9, "degf": -160 / 9}
+MULTIPLE = re.compile(r"(?P<factor>\d*\.?\d+(?:e-?\d+)?)?(?P<symbol>.*?)(/lsb)?")
 
 
-def size_of(unit: str | None) -> tuple[Quantity, float] | None:
-    """Return what a unit such as `0.244 mg` measures, and its size in g or degrees a second."""
-    text = normalized(unit or "").replace("_", "")
-    match = re.fullmatch(r"(?P<factor>\d*\.?\d+(?:e-?\d+)?)?(?P<symbol>.*?)(/lsb)?", text)
+@dataclass(frozen=True)
+class Unit:
+    """A reading of `x` is `zero + size * x` in its quantity's base unit."""
+
+    quantity: str
+    size: float
+    zero: float = 0.0
+
+
+@dataclass(frozen=True)
+class Conversion:
+    factor: float = 1.0
+    offset: float = 0.0
+
+    def apply(self, readings: Floats) -> Floats:
+        return readings if self == Conversion() else self.factor * readings + self.offset
+
+
+@cache
+def parse_unit(text: str | None) -> Unit | None:
+    """Return the unit that a text such as `m/(s^2)` or `0.244 mg` names, if we know it."""
+    match = MULTIPLE.fullmatch(_symbol(text or ""))
     if not match:
         return None
-    factor = float(match["factor"] or 1)
-    for quantity, sizes in SIZES.items():
-        if size := sizes.get(match["symbol"], 0) * factor:
-            return quantity, size
+    symbol = match["symbol"]
+    for quantity, sizes in (*SIZES.items(), *OTHER_SIZES.items()):
+        if size := sizes.get(symbol, 0) * float(match["factor"] or 1):
+            return Unit(quantity, size, ZEROS_IN_CELSIUS.get(symbol, 0.0))
     return None
 
 
-def with_units(dataset: Dataset, given: Units) -> Dataset:
-    """Apply `PATTERN=UNIT` to the channels that match, and a bare unit to the rest without one."""
-    units = dict(zip(dataset.channels, dataset.units, strict=True))
-    for pattern, unit in _patterns_and_units(given):
-        if pattern:
-            names, _ = Columns(dataset.source, dataset.channels).matching(pattern)
-        else:
-            names = {name for name in units if units[name] is None}
-        for name in sorted(names):
-            if size_of(units[name]) not in (None, size_of(unit)):
-                raise InputError(
-                    f"{dataset.source}: {name!r} is in {units[name]}, not {unit}. Correct `units`."
-                )
-            units[name] = unit.strip()
-    test = dataset.test and replace(dataset.test, units=tuple(units.values()))
-    return replace(dataset, units=tuple(units.values()), test=test)
+def size_of(text: str | None) -> tuple[Quantity, float] | None:
+    """Return what a unit of motion measures, and its size in g or degrees a second."""
+    unit = parse_unit(text)
+    for quantity in SIZES:
+        if unit and unit.quantity == quantity:
+            return quantity, unit.size
+    return None
 
 
-def _patterns_and_units(given: Units) -> list[tuple[str, str]]:
-    """Return each pattern with its unit. Bare units have an empty pattern, and come last."""
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    else:
-        items = [given] if isinstance(given, str) else given
-        parts = [item.rpartition("=") for item in items]
-        pairs = [(pattern, unit) for pattern, _, unit in parts]
-    return sorted(pairs, key=lambda pair: not pair[0])
+def conversion(source: str | None, target: str | None) -> Conversion | None:
+    """Return how readings go from one unit to another, or None if they cannot."""
+    if _symbol(source or "") == _symbol(target or ""):
+        return Conversion()
+    old = parse_unit(source)
+    new = parse_unit(target)
+    if old is None or new is None or old.quantity != new.quantity:
+        return None
+    return Conversion(old.size / new.size, (old.zero - new.zero) / new.size)
+
+
+def _symbol(text: str) -> str:
+    plain = normalize("NFKC", text).casefold().replace("μ", "u").replace("−", "-")
+    return re.sub(r"[\s_()^*·'\u2019]|(?<=[a-z])-(?=[a-z])", "", plain).replace("per", "/")

@@ -1,16 +1,15 @@
 """Where a named set's files come from: `$NEARSENSE_DATA`, or the publisher by way of a cache."""
 
-import io
 import logging
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from nearsense.data.limits import check_bytes
 from nearsense.errors import InputError
+from nearsense.io.files import File, zip_members
 
 log = logging.getLogger("nearsense")
 
@@ -29,40 +28,24 @@ def members(folder: str, url: str, ending: str) -> Iterator[tuple[str, bytes]]:
     archives = [path for path in local if path.suffix == ".zip"]
     found = False
     for path in loose or archives or [_download(folder, url)]:
-        try:
-            for member in _unpack(path, wanted):
-                found = True
-                yield member
-        except (zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: is damaged: {error}. Delete it and try again.") from None
+        whole = replace(File.at(path), name=path.as_posix())
+        for file in _unzipped(whole, wanted, may_nest=True) if whole.suffix == ".zip" else [whole]:
+            found = True
+            yield file.name, file.read()
     if not found:
         raise InputError(f"{path}: lacks the files of {folder}. Replace it with {url}.")
 
 
-def _unpack(path: Path, wanted: re.Pattern[str]) -> Iterator[tuple[str, bytes]]:
-    if path.suffix == ".zip":
-        yield from _unzip(path, path, wanted, may_nest=True)
-    else:
-        check_bytes(path, path.stat().st_size)
-        yield path.as_posix(), path.read_bytes()
-
-
-def _unzip(
-    source: Path, file: Path | io.BytesIO, wanted: re.Pattern[str], *, may_nest: bool
-) -> Iterator[tuple[str, bytes]]:
-    with zipfile.ZipFile(file) as archive:
-        chosen = [
-            member
-            for member in sorted(archive.infolist(), key=lambda member: member.filename)
-            if "__MACOSX" not in member.filename
-            and (wanted.search(member.filename) or (may_nest and member.filename.endswith(".zip")))
-        ]
-        check_bytes(source, sum(member.file_size for member in chosen))
-        for member in chosen:
-            if member.filename.endswith(".zip"):
-                yield from _unzip(source, io.BytesIO(archive.read(member)), wanted, may_nest=False)
-            else:
-                yield member.filename, archive.read(member)
+def _unzipped(archive: File, wanted: re.Pattern[str], *, may_nest: bool) -> Iterator[File]:
+    chosen = [
+        file
+        for file in sorted(zip_members(archive), key=lambda file: file.name)
+        if "__MACOSX" not in file.name
+        and (wanted.search(file.name) or (may_nest and file.suffix == ".zip"))
+    ]
+    check_bytes(archive.source, sum(file.size_bytes for file in chosen))
+    for file in chosen:
+        yield from _unzipped(file, wanted, may_nest=False) if file.suffix == ".zip" else [file]
 
 
 def _download(folder: str, url: str) -> Path:

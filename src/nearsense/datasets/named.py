@@ -1,25 +1,26 @@
 """The public sets that can be asked for by name. docs/data.md gives their credit and terms."""
 
 import gzip
-import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
 from nearsense.arrays import Array, Floats
-from nearsense.data.dataset import Dataset
+from nearsense.data.dataset import UNANNOTATED, Dataset
 from nearsense.data.names import natural_order
 from nearsense.data.timing import Timing
 from nearsense.datasets.downloads import members
+from nearsense.datasets.names import NAMED_SETS
 from nearsense.errors import InputError
-from nearsense.io import logs
+from nearsense.io.files import File, LeftOut
 from nearsense.io.images import Shape, pixels
 from nearsense.io.labelled import labelled_table
-from nearsense.io.text import parse_table
+from nearsense.io.logs import read_logs, with_path_parts
+from nearsense.io.paths import Hints
+from nearsense.io.pattern import Pattern
 
 UCI = "https://archive.ics.uci.edu/static/public"
 URLS = {
@@ -29,6 +30,9 @@ URLS = {
     "pioneer": f"{UCI}/135/pioneer+1+mobile+robot+data.zip",
     "dsads": f"{UCI}/256/daily+and+sports+activities.zip",
     "st_logs": "https://github.com/STMicroelectronics/st-mems-machine-learning-core/archive/0327867.zip",
+    "hapt": f"{UCI}/341/smartphone+based+recognition+of+human+activities+and+postural+"
+    "transitions.zip",
+    "fsdd": "https://github.com/Jakobovski/free-spoken-digit-dataset/archive/26eb9aa.zip",
     "mhealth": f"{UCI}/319/mhealth+dataset.zip",
     "pamap2": f"{UCI}/231/pamap2+physical+activity+monitoring.zip",
 }
@@ -87,7 +91,7 @@ def faces() -> Dataset:
     images = {tuple(_path_numbers(path)[-2:]): content for path, content in files}
     shape = Shape(32, 32)
     order = sorted(images)
-    X = np.array([pixels(io.BytesIO(images[key]), shape) for key in order])
+    X = np.array([pixels(File.holding("faces", images[key]), shape) for key in order])
     y = [f"s{person}" for person, _ in order]
     return Dataset.from_arrays(X, y, channels=shape.channels, source="faces")
 
@@ -140,14 +144,39 @@ def har_signals() -> Dataset:
 
 def wrist() -> Dataset:
     ending = r"(activity|2_datalogs_and_automatic_feature_selection/datalogs)/\w+/log_\d+\.csv"
+    dataset = _logs("wrist", members("st_logs", URLS["st_logs"], ending), "{label}/*")
+    return replace(dataset, timing=dataset.row_timing.with_rate("wrist", 30), is_clips=False)
+
+
+def spoken_digits() -> Dataset:
+    files = members("fsdd", URLS["fsdd"], r"recordings/\d_[a-z]+_\d+\.wav")
+    return replace(_logs("spoken-digits", files, "{label}_{subject}_{take}"), is_clips=True)
+
+
+def hapt() -> Dataset:
+    """Load the raw recordings. The time between their intervals is in `whole`."""
+    ending = r"RawData/((acc|gyro)_exp\d+_user\d+|labels)\.txt|activity_labels\.txt"
     files = {
-        PurePath(*path.split("/")[-2:]): content
-        for path, content in members("st_logs", URLS["st_logs"], ending)
+        name.rsplit("/", 1)[-1]: content for name, content in members("hapt", URLS["hapt"], ending)
     }
-    paths = sorted(files, key=natural_order)
-    tables = [parse_table(str(path), files[path].decode().replace("\r", "")) for path in paths]
-    table = replace(logs.joined("wrist", tables, paths, {}), rate_hz=30.0)
-    return replace(labelled_table(table, None, None, (), ()), notes=())
+    intervals = _numbers(files["labels.txt"], " ").astype(np.int64)
+    signals = []
+    codes = []
+    subjects = []
+    for recording, subject in np.unique(intervals[:, :2], axis=0):
+        stem = f"exp{recording:02}_user{subject:02}.txt"
+        signals.append(np.hstack([_numbers(files[f"{s}_{stem}"], " ") for s in ("acc", "gyro")]))
+        subjects.append(subject)
+        codes.append(np.zeros(len(signals[-1]), np.int64))
+        for code, first, last in intervals[intervals[:, 0] == recording, 2:]:
+            codes[-1][first - 1 : last] = code  # the publisher counts from 1
+    activities = files["activity_labels.txt"].decode().split()[1::2]
+    labels = _class_names(np.concatenate(codes), dict(enumerate([UNANNOTATED, *activities])))
+    recordings = np.repeat(np.arange(len(signals)), list(map(len, signals)))
+    groups = np.array(subjects)[recordings]
+    channels = _axes("waist", acc="g", gyro="rad/s")
+    dataset = _dataset("hapt", np.concatenate(signals), labels, groups, "subject", channels)
+    return _with_timing(dataset, rate_hz=50, stretches=recordings).without_unannotated()
 
 
 def pioneer() -> Dataset:
@@ -191,7 +220,8 @@ def mhealth() -> Dataset:
     fields, subjects, stretches = _subject_logs(
         "mhealth", r"mHealth_subject\d+\.log", "\t", label_field=23
     )
-    imu = {"acc": "m/s^2", "gyro": "deg/s", "mag": None}
+    # The publisher lists the gyroscope before the magnetometer, but the values show it is after.
+    imu = {"acc": "m/s^2", "mag": None, "gyro": "deg/s"}
     channels: Channels = [
         *_axes("chest", acc="m/s^2"),
         ("ecg_1", "mV"),
@@ -236,10 +266,15 @@ def _subject_logs(
     return fields[is_kept], subjects[is_kept], stretches[is_kept]
 
 
+def _logs(name: str, files: Iterable[tuple[str, bytes]], pattern: str) -> Dataset:
+    named = [File.holding("/".join(path.split("/")[-2:]), content) for path, content in files]
+    table = read_logs(name, sorted(named, key=lambda file: natural_order(file.name)), LeftOut())
+    table = with_path_parts(table, Pattern(pattern), Hints())
+    return replace(labelled_table(table, None, None, (), ()), notes=())
+
+
 def _with_timing(dataset: Dataset, rate_hz: float, stretches: Array) -> Dataset:
-    return replace(
-        dataset, timing=Timing(ticks=np.arange(len(dataset)) + stretches, rate_hz=rate_hz)
-    )
+    return replace(dataset, timing=Timing.of_stretches(stretches, rate_hz), is_clips=False)
 
 
 def _path_numbers(path: str) -> list[int]:
@@ -275,8 +310,7 @@ def _dataset(
 
 
 LOADERS: dict[str, Callable[[], Dataset]] = {
-    loader.__name__.replace("_", "-"): loader
-    for loader in (digits, mnist, faces, har, pioneer, mhealth, pamap2, dsads, har_signals, wrist)
+    name: globals()[name.replace("-", "_")] for name in NAMED_SETS
 }
 
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearsense.arrays import Array, Floats
 from nearsense.data.dataset import channel_names
+from nearsense.data.glitches import without_glitches
 from nearsense.data.order import unique_inverse
 from nearsense.errors import InputError
 from nearsense.learners.classifier import Classifier
@@ -87,7 +88,7 @@ class LearnerClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise InputError("y holds one class. Add rows of a second class.")
         return TrainingSet(
-            X=X,
+            X=without_glitches(X, class_index),
             class_index=class_index,
             n_classes=len(self.classes_),
             group_index=None if groups is None else np.unique(groups, return_inverse=True)[1],

@@ -25,6 +25,8 @@ MAX_PASTED_COPIES = 4
 # Where more of a group's own fingerprints repeat, matches with another group say nothing.
 MAX_REPEATED_SHARE = 0.1
 COPY_SHARE = 0.9
+# `P1` may be a patient beside the control `C1`, or beside the subject `S1`.
+SUBJECT_PREFIXES = ("s", "sub", "subj", "subject", "user", "person", "participant", "volunteer")
 # By how much two classes' shares of missing readings may differ: to be refused, and to be named.
 REFUSED_MISSING_SHARE = 0.5
 NAMED_MISSING_SHARE = 0.1
@@ -51,10 +53,14 @@ def without_copies(dataset: Dataset) -> tuple[Dataset, list[str]]:
     copies: dict[int, int] = {}
     for overlap in _overlaps(_row_hashes(dataset), dataset.group_index):
         links.append((overlap.first, overlap.second))
-        if overlap.second_share >= COPY_SHARE and overlap.first not in copies:
-            copies[overlap.second] = overlap.first
-        elif overlap.first_share >= COPY_SHARE and overlap.second not in copies:
-            copies[overlap.first] = overlap.second
+        # Of two alike, the one with the longer name is the copy.
+        pair = sorted(
+            [(overlap.second, overlap.second_share), (overlap.first, overlap.first_share)],
+            key=lambda each: -len(str(names[each[0]])),
+        )
+        for (copy, share), (original, _) in (pair, pair[::-1]):
+            if share >= COPY_SHARE and original not in copies:
+                copies[copy] = original
     if not links:
         return dataset, []
     from scipy.sparse import coo_array
@@ -102,7 +108,8 @@ def check_test_set(training: Dataset, test: Dataset) -> list[str]:
     if shared and len(training_groups) > 1:
         raise InputError(
             f"{test.source}: {training.group_column} {listed(shared, 4)} is in the training data "
-            "too, which would flatter the result. Keep each in one file, or use `group='none'`."
+            "too, which would flatter the result. Keep each on one side, or read the data with "
+            "`group='none'` to test on known subjects."
         )
     training = _without_pasted_rows(training)[0]
     test_parts = np.ones(len(test), np.int32) if test.group_index is None else test.group_index + 1
@@ -154,8 +161,11 @@ def check_missing_readings(dataset: Dataset) -> list[str]:
 
 
 def _spelling(name: object) -> tuple[str, ...]:
-    """Return the form in which `S01`, `s 1` and `s_01` are one."""
-    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", normalized(str(name))))
+    """Return the form in which `S01`, `s 1`, `subject_1` and `1` are one."""
+    parts = re.findall(r"\d+|[^\W\d_]+", normalized(str(name)))
+    if len(parts) == 2 and parts[0] in SUBJECT_PREFIXES and parts[1].isdecimal():
+        del parts[0]
+    return tuple(part.lstrip("0") for part in parts)
 
 
 def _named_groups(dataset: Dataset) -> dict[int, str]:

@@ -67,7 +67,7 @@ class Scorer:
     @property
     def chance_accuracy(self) -> float:
         """What always naming one class scores."""
-        return float(np.bincount(self.truth, self.weights).max())
+        return min(float(np.bincount(self.truth, self.weights).max()), 1.0)
 
     def accuracy(self, hits: Floats) -> float:
         return float(np.average(hits, weights=self.weights))

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from nearsense.arrays import Ints
 from nearsense.data.dataset import MIN_GROUPS_TO_TEST, MIN_ROWS_TO_TEST, Dataset
+from nearsense.data.reading import Reading
 from nearsense.errors import InputError, listed
 from nearsense.evaluation import leaks
 from nearsense.evaluation.folds import MIN_FOLD_DECISIONS, Folds, assign_folds, count_decisions
@@ -25,6 +26,15 @@ SAME_RECORDING = (
 SAME_LOG = (
     "Tested on other stretches of the same log, which no column tells apart as subjects or "
     "sessions. Expect less on new ones."
+)
+GROUPS_OFF = "Grouping was turned off, so test subjects may be known ones. Expect less on new ones."
+CLIPS = (
+    "Tested on clips that were cut out beforehand. The device must start a window where a clip "
+    "would start, and repeat the last sample of a short one to the window's end."
+)
+ASSUMED_RATE = (
+    "The clips state no rate, so rates and times here are nominal. Sample as fast as the clips "
+    "were, or give their rate."
 )
 type Method = Literal["holdout", "cross-validation", "test set", "untested"]
 type Unit = Literal["groups", "recordings", "blocks"]
@@ -71,6 +81,7 @@ def split(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     for note in notes:
         log.warning("%s: %s", dataset.source, note)
     caveats += leaks.check_missing_readings(dataset)
+    caveats += _reading_caveats(dataset.reading)
     by: Unit = "blocks"
     how = "in contiguous blocks"
     if dataset.can_hold_out_groups:
@@ -117,6 +128,15 @@ def split(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     return replace(planned, summary=summary.model_copy(update=details))
 
 
+def _reading_caveats(reading: Reading) -> list[str]:
+    applies = {
+        GROUPS_OFF: reading.are_groups_off,
+        CLIPS: reading.is_clips,
+        ASSUMED_RATE: reading.is_rate_assumed,
+    }
+    return [caveat for caveat, is_true in applies.items() if is_true]
+
+
 def _has_recordings_to_hold_out(dataset: Dataset) -> bool:
     """Whether there are no usable groups, but each class is in two stretches that hold a window."""
     if dataset.windowing is None or dataset.can_hold_out_groups:
@@ -143,9 +163,8 @@ def _grouped_by_recording(dataset: Dataset) -> Dataset:
 
 def _is_recorded(dataset: Dataset) -> bool:
     """Whether the rows are known to come from recordings, and so to be alike within each."""
-    timing = dataset.timing
-    is_timed = timing is not None and (bool(timing.rate_hz) or np.any(np.diff(timing.ticks) != 1))
-    return bool(is_timed) or dataset.group_index is not None
+    is_timed = dataset.timing is not None and dataset.timing.is_recorded
+    return is_timed or dataset.group_index is not None
 
 
 def _holdout_fold(dataset: Dataset, folds: Folds) -> int | None:

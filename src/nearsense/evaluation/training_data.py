@@ -8,6 +8,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Framing
+from nearsense.data.glitches import without_glitches
 from nearsense.data.limits import check_bytes
 from nearsense.data.windows import Windows, label_windows, place_windows
 from nearsense.errors import InputError, listed
@@ -54,6 +55,9 @@ class TrainingData:
         folds = assign_folds(dataset, seed, MIN_CLASS_ROWS, splits_single_groups=True)
         if not folds.is_scored_class.any():
             raise InputError(f"{dataset.source}: no class has two rows to validate on. Add rows.")
+        # Test rows keep their glitches, as the device will meet them.
+        if (X := without_glitches(dataset.X, dataset.class_index)) is not dataset.X:
+            dataset = replace(dataset, X=X)
         return cls(dataset=dataset, folds=folds, balanced=balanced, seed=seed)
 
     def training_set(

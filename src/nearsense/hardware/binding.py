@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearsense.data.dataset import Dataset
-from nearsense.data.names import Columns, normalized, without_unit, words
+from nearsense.data.names import Columns, axis_of
 from nearsense.data.units import SIZES, Quantity, size_of
 from nearsense.errors import InputError, listed
 from nearsense.hardware.files import missing_section, read_hardware
@@ -110,24 +110,6 @@ def _bind_part(part: SensorSection, dataset: Dataset, channels: list[int]) -> li
             "Check `channels` and `units`."
         )
     return [SensorBinding(part, axes) for axes in sites.values()]
-
-
-def axis_of(name: str) -> tuple[str, str]:
-    """Return the `left_acc` and `x` of `left_acc_x[mg]` or `left accX`. Others have no axis."""
-    terms = "_".join(words(name))
-    if match := re.fullmatch(r"(.*?)_?([xyz])", terms):
-        return match[1], match[2]
-    if match := re.fullmatch(r"(.*?)(?<![^_])([xyz])_(.*)", terms):
-        return match[1] + match[3], match[2]
-    return normalized(without_unit(name)), ""
-
-
-def vectors_among(names: Sequence[str]) -> list[tuple[int, int, int]]:
-    """Return the channels that are the x, y and z of one thing."""
-    by_stem: dict[str, dict[str, int]] = {}
-    for index, (stem, axis) in enumerate(map(axis_of, names)):
-        by_stem.setdefault(stem, {})[axis] = index
-    return [(a["x"], a["y"], a["z"]) for a in by_stem.values() if set("xyz") <= set(a)]
 
 
 def _site(name: str) -> str:

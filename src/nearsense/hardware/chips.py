@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nearsense.data.names import axis_of
 from nearsense.data.units import Quantity
-from nearsense.hardware.binding import SensorBinding, axis_of
+from nearsense.hardware.binding import SensorBinding
 from nearsense.hardware.sensor_part import DEFAULT_OFFSETS, RANGE_UNITS, Mode
 from nearsense.hardware.spread import AxesSpread
 

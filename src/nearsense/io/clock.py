@@ -1,219 +1,248 @@
-"""A table's time column: the rate that it shows, and where the recording has gaps."""
+"""A table's rows in time: their streams, their rate, and where the recordings have gaps."""
 
-import math
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from nearsense.arrays import Floats, Ints, Mask
-from nearsense.data.names import normalized, unit_of, words
-from nearsense.data.timing import Timing
+from nearsense.arrays import Floats, Ints, Mask, latest
+from nearsense.data.timing import Origins, Timing
 from nearsense.errors import InputError
-from nearsense.io.roles import GROUP_NAMES, named_like
-from nearsense.io.table import DATE_OR_TIME, Table
+from nearsense.io import roles
+from nearsense.io.rates import GAP_STEPS, Stamps, measure_stamps, rounded_rate
+from nearsense.io.table import Table
+from nearsense.io.text import MONITOR_CLOCK
+from nearsense.io.times import SECONDS_PER_DAY, guess_unit, read_times, time_columns, unit_of_dates
 
-TIME_WORDS = (
-    "timestamp",
-    "time",
-    "datetime",
-    "elapsed",
-    "uptime",
-    "epoch",
-    "ts",
-    "t",
-    "zeit",
-    "date",
-)
-SECONDS_PER = {
-    **dict.fromkeys(("min", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hr", "hours"), 3600.0),
-    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6),
-    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
-}
-# One lost sample is not a gap, but two are.
-GAP_STEPS = 2.5
-BURST_STEP_S = 0.002
-MAX_BURST_SAMPLES = 300
-# The rate counts as changing if the mean steps of slow and fast blocks differ by this factor.
-MAX_UNEVENNESS = 1.4
-MIN_BLOCK_SAMPLES = 48
-BURSTS_PER_BLOCK = 20
-MAX_COUNTED_STEPS = 3
-# Text beside the time that changes more often than this is no date.
-MIN_ROWS_PER_DAY = 20
-SECONDS_PER_DAY = 86_400.0
-# Unix times from 2001 to 2096, and steps from 100 kHz to 1 Hz.
-MIN_UNIX_TIME_S = 1e9
-MAX_UNIX_TIME_S = 4e9
-MIN_STEP_S = 1e-5
-MAX_STEP_S = 1
-# Spreadsheets count days from 1900, and MATLAB from the year 0.
-MIN_SERIAL_DAY = 25_000
-MAX_STEP_DAYS = 1e-5
-MAX_UNLABELLED_STEP_S = 0.5
-MAX_TIMESTAMP_STEP_MS = 200
-# An unset real-time clock gives month or day 00, which is no date to Polars.
-ISO_8601 = r"\d{4}-(?!00)\d\d-(?!00)\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?"
-CLOCK = r"(?i)(?P<h>\d{1,2}):(?P<m>\d\d?):(?P<s>\d\d(?:[.,:]\d+)?)\s*(?P<half>[ap]m)?"
-MINUTES_AND_SECONDS = r"\d\d?:\d\d[.,]\d+"  # as a spreadsheet shows a time
+# Where counters of 16, 24 and 32 bits, and clocks without a date, start again.
+COUNTER_ENDS = (2.0**16, 2.0**24, 2.0**32, SECONDS_PER_DAY, 3600.0)
+# Blank lines that come more often than this only space the rows out.
+MIN_ROWS_PER_CAPTURE = 4
+ROWS_TO_JUDGE = 200
+MIN_RISING_SHARE = 0.9
+MAX_DEVICES = 32
+# Rows of several devices come in quick pairs: this share of steps is under half the mean.
+MIN_MIXED_SHARE = 0.2
+MAX_UNMIXED_SHARE = 0.05
+UNIT_NAMES = {1.0: "seconds", 1e-3: "milliseconds", 1e-6: "microseconds", 1e-9: "nanoseconds"}
 
 
-def timing_of(table: Table, unused: list[str]) -> Timing:
-    """Find the rate and the gaps from the best time column among the `unused` ones."""
-    order, is_joined = _stream_order(table, unused)
-    rate_hz = table.rate_hz
-    doubt = "It has no time column."
-    is_guess = False
-    is_uneven = False
-    for name in _time_columns(table, unused):
-        try:
-            times, unit_s = _times(table, name)
-        except InputError as error:
-            doubt = f"Its times cannot be read: {error}"
-            continue
-        steps = np.diff(times[order])
-        forward_steps = steps[is_joined & (steps > 0)]
-        if not len(forward_steps):
-            continue
-        median_step = float(np.median(forward_steps))
-        is_guess = not unit_s
-        unit_s = unit_s or _guess_unit(name, float(np.nanmedian(times)), median_step)
-        is_joined, step, is_uneven = _regular_steps(steps, is_joined, median_step, unit_s)
-        if unit_s:
-            rate_hz = float(f"{1 / (step * unit_s):.3g}")
-        doubt = f"Column {name!r} has no unit, as in 'time[ms]'."
-        break
-    ticks = np.empty(len(order), np.int64)
-    ticks[order] = np.cumsum(np.append(1, np.where(is_joined, 1, 2)))  # a gap skips a tick
-    return Timing(
-        ticks=ticks, rate_hz=rate_hz, no_rate_reason=doubt, is_guess=is_guess, is_uneven=is_uneven
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Clock:
+    """A time column. `order` lists the rows stream by stream, and the rest is in that order."""
+
+    name: str
+    order: Ints
+    stream: Ints
+    stamps: Stamps
+    unit_s: float | None
+    is_guess: bool
+
+    @property
+    def rates_hz(self) -> Floats | None:
+        """One for each of the stamps' periods."""
+        if not self.unit_s:
+            return None
+        measured = zip(1 / (self.stamps.periods * self.unit_s), self.stamps.errors, strict=True)
+        return np.array([rounded_rate(*each) for each in measured])
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The rows of a table with its `clock`, or with the reason why it has none."""
+
+    table: Table
+    order: Ints
+    stream: Ints
+    clock: Clock | None = None
+    remark: str = "It has no time column."
+
+    @classmethod
+    def of(cls, table: Table, unused: Sequence[str]) -> Self:
+        """Use the best time column among those that are no channels."""
+        unused = [name for name in unused if name not in table.path_parts]
+        keys = roles.named_like(roles.GROUP_NAMES + roles.DEVICE_NAMES, unused)
+        keys += [name for name in unused if name == table.group_column and name not in keys]
+        order, stream = stream_order(table, keys)
+        remark = cls.remark
+        for name in _clock_columns(table, unused, keys):
+            try:
+                times, unit_s = read_times(table, name)
+            except InputError as error:
+                remark = f"Its times cannot be read: {error}"
+                continue
+            if device := _device_column(table, unused, keys, times, order, stream):
+                order, stream = stream_order(table, [*keys, device])
+            clock = _clock(table, name, times, unit_s, order, stream)
+            if clock and (clock.unit_s or name in time_columns(table, [name])):
+                return cls(table, clock.order, stream, clock, _remark(clock))
+        return cls(table, order, stream, None, remark)
+
+    @property
+    def timing(self) -> Timing:
+        ticks = np.empty(len(self.order), np.int64)
+        ticks[self.order] = np.cumsum(np.append(1, 2 - self._is_joined))  # a gap skips a tick
+        clock = self.clock
+        stated_hz = self._stated_rates_hz
+        if stated_hz is not None:
+            return Timing(
+                ticks=ticks,
+                remark="It is the rate stated above the header.",
+                is_guess=self.table.is_rate_in_words,
+                n_streams=int(self.stream[-1]) + 1,
+            ).with_row_rates(stated_hz)
+        timing = Timing(
+            ticks=ticks,
+            remark=self.remark,
+            is_guess=bool(clock and clock.is_guess),
+            is_uneven=bool(clock and clock.stamps.is_uneven),
+            is_recorded=bool(clock or self.stream[-1]),
+            n_streams=int(self.stream[-1]) + 1,
+        )
+        if clock is None or (rates_hz := clock.rates_hz) is None:
+            return timing
+        return timing.with_row_rates(self._by_row(rates_hz[clock.stamps.period_index]))
+
+    @property
+    def origins(self) -> Origins:
+        steps = np.ones(len(self.order) - 1)
+        if (clock := self.clock) is not None:
+            periods = clock.stamps.periods
+            if clock.unit_s and (rates_hz := clock.rates_hz) is not None:
+                periods = 1 / (rates_hz * clock.unit_s)
+            measured = np.diff(clock.stamps.times) / periods[clock.stamps.period_index[1:]]
+            # Where the clock starts again, time goes on from where it was.
+            steps = np.where((measured > 0) | (self._is_joined & (measured <= 0)), measured, 1)
+        elapsed = np.append(0, np.cumsum(steps))
+        elapsed -= elapsed[latest(np.diff(self.stream, prepend=-1) != 0)]
+        names = [file.name for file in self.table.files]
+        return Origins(files=names, file_index=self.table.file_index, periods=self._by_row(elapsed))
+
+    @property
+    def _is_joined(self) -> Mask:
+        if self.clock is not None:
+            return self.clock.stamps.is_joined
+        is_joined = np.diff(self.stream) == 0
+        # A blank line, a repeated header or a boot message lies between two captures.
+        lines = self.table.lines
+        skips_lines = np.append(False, np.diff(lines) > 1) & (self.table.line_word == "line")
+        skips_lines[1:] &= np.diff(self.table.file_index) == 0
+        if MIN_ROWS_PER_CAPTURE * np.count_nonzero(skips_lines) < len(lines):
+            is_joined &= np.diff(np.cumsum(skips_lines)[self.order]) == 0
+        return is_joined
+
+    @property
+    def _stated_rates_hz(self) -> Floats | None:
+        """Each row's rate by its file's word, unless the clock knows better."""
+        stated_hz = np.array(self.table.rates_hz, float)
+        if (self.clock and not self.clock.is_guess) or np.isnan(stated_hz).all():
+            return None
+        if np.nanmin(stated_hz) == np.nanmax(stated_hz):
+            return np.array([np.nanmin(stated_hz)])
+        return None if np.isnan(stated_hz).any() else stated_hz[self.table.file_index]
+
+    def _by_row(self, in_order: Floats) -> Floats:
+        values = np.empty(len(in_order))
+        values[self.order] = in_order
+        return values
+
+
+def stream_order(table: Table, keys: Sequence[str]) -> tuple[Ints, Ints]:
+    """Return the rows sorted by file and by these columns, and their streams' rising numbers."""
+    first_rows = table.file_index
+    if keys:
+        columns = {"file": first_rows} | {f"key {key}": table.column(key) for key in keys}
+        frame = pl.DataFrame(columns).with_row_index("row")
+        first_rows = frame.select(pl.col("row").min().over(list(columns))).to_series().to_numpy()
+    order = np.argsort(first_rows, kind="stable")
+    return order, np.append(0, np.cumsum(np.diff(first_rows[order]) != 0))
+
+
+def _clock_columns(table: Table, unused: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """Return the time columns, and then any that count like a clock."""
+    named = time_columns(table, unused)
+    others = [name for name in unused if name not in (*named, *keys, *table.added)]
+    others = [name for name in others if not roles.is_index_name(name)]
+    return [*named, *(name for name in others if _counts_up(table, name))]
+
+
+def _counts_up(table: Table, name: str) -> bool:
+    values = table.column(name).head(ROWS_TO_JUDGE).cast(pl.Float64, strict=False).to_numpy()
+    return bool(len(values) > 1 and np.mean(np.diff(values) > 0) > MIN_RISING_SHARE)
+
+
+def _device_column(
+    table: Table,
+    unused: Sequence[str],
+    keys: Sequence[str],
+    times: Floats,
+    order: Ints,
+    stream: Ints,
+) -> str | None:
+    """Return a column of names by which rows that come irregularly fall into regular streams."""
+    names = {*table.text_columns(unused), *filter(roles.is_id_name, unused)} - {*keys}
+    names -= {*roles.named_like(roles.LABEL_NAMES, unused), *table.date_columns(unused)}
+    if not names or _share_of_quick_steps(times[order], stream) < MIN_MIXED_SHARE:
+        return None
+    for name in sorted(names):
+        if 1 < table.column(name).n_unique() <= MAX_DEVICES:
+            new_order, new_stream = stream_order(table, [*keys, name])
+            if _share_of_quick_steps(times[new_order], new_stream) < MAX_UNMIXED_SHARE:
+                return name
+    return None
+
+
+def _share_of_quick_steps(times: Floats, stream: Ints) -> float:
+    steps = np.abs(np.diff(times)[np.diff(stream) == 0])
+    steps = steps[~np.isnan(steps)]
+    return float(np.mean(steps < np.quantile(steps, 0.75) / 2)) if len(steps) else 1.0
+
+
+def _clock(
+    table: Table, name: str, by_row: Floats, unit_s: float | None, order: Ints, stream: Ints
+) -> Clock | None:
+    """Return None if the times never advance."""
+    order = _oldest_first(by_row, order, stream)
+    times = by_row[order]
+    if np.isnan(times).any():
+        frame = pl.DataFrame({"time": times, "stream": stream}, nan_to_null=True)
+        times = frame.select(pl.col("time").interpolate().over("stream")).to_series().to_numpy()
+    steps = np.diff(times)
+    is_within = np.diff(stream) == 0
+    forward_steps = steps[is_within & (steps > 0)]
+    if not len(forward_steps):
+        return None
+    step = float(np.median(forward_steps))
+    for end in COUNTER_ENDS if np.any(is_within & (steps < 0)) else ():
+        is_wrap = is_within & (steps < -end / 2) & (steps > -end) & (steps < GAP_STEPS * step - end)
+        times = times + np.append(0, end * np.cumsum(is_wrap))
+    is_guess = not unit_s or name == MONITOR_CLOCK
+    unit_s = unit_s or unit_of_dates(float(np.nanmedian(times)), step)
+    stamps = measure_stamps(times, stream, unit_s or guess_unit(table, name, step))
+    unit_s = unit_s or guess_unit(table, name, float(stamps.periods[0]))
+    return Clock(
+        name=name, order=order, stream=stream, stamps=stamps, unit_s=unit_s, is_guess=is_guess
     )
 
 
-def _stream_order(table: Table, unused: list[str]) -> tuple[Ints, Mask]:
-    """Sort the rows by file and subject, which may interleave, and mark the steps within one."""
-    groups = [table.column(name) for name in named_like(GROUP_NAMES, unused)]
-    keys = pl.DataFrame([pl.Series("file", table.file_index), *groups])
-    first_row = pl.col("row").min().over(keys.columns)
-    streams = keys.with_row_index("row").select(first_row).to_series().to_numpy()
-    order = np.argsort(streams, kind="stable")
-    return order, np.diff(streams[order]) == 0
+def _oldest_first(times: Floats, order: Ints, stream: Ints) -> Ints:
+    """Reverse the streams whose times mostly fall."""
+    directions = np.nan_to_num(np.sign(np.diff(times[order]))) * (np.diff(stream) == 0)
+    is_reversed = np.bincount(stream[1:], directions, stream[-1] + 1) < 0
+    if not is_reversed.any():
+        return order
+    sizes = np.bincount(stream)
+    stops = np.cumsum(sizes)
+    places = np.arange(len(order))
+    mirrored = (2 * stops - sizes - 1)[stream] - places
+    return order[np.where(is_reversed[stream], mirrored, places)]
 
 
-def _time_columns(table: Table, unused: list[str]) -> list[str]:
-    """Return the columns named like a time, likeliest first, or else those that hold dates."""
-    named = sorted(filter(_name_score, unused), key=_name_score, reverse=True)
-    return named or sorted(table.date_columns(unused))
-
-
-def _name_score(name: str) -> int:
-    """Score how much a name sounds like a time column, from 0 for not at all."""
-    parts = words(name)
-    if SECONDS_PER.get("".join(parts), math.inf) <= 1:  # such as `millis`, but not `min`
-        return 1
-    is_only_time = set(parts) <= {*TIME_WORDS, *SECONDS_PER, "stamp", "utc", "unix", "local"}
-    scores = [len(TIME_WORDS) - TIME_WORDS.index(word) for word in parts if word in TIME_WORDS]
-    return max(scores, default=0) * (2 if is_only_time else 1)
-
-
-def _times(table: Table, name: str) -> tuple[Floats, float | None]:
-    """Return the column as numbers, with their unit in seconds if it is known."""
-    cells = table.column(name)
-    first = str(cells.drop_nulls().first())
-    if re.fullmatch(ISO_8601, first):
-        seconds = _iso_seconds(cells)
-        if seconds is not None:
-            return seconds, 1.0
-    if re.search(CLOCK, first):
-        return _clock_seconds(cells), 1.0
-    if re.fullmatch(MINUTES_AND_SECONDS, first):
-        return _clock_seconds("0:" + cells), 1.0
-    if DATE_OR_TIME.search(first):
-        raise InputError(f"column {name!r} has no seconds.")
-    unit_words = [normalized(unit_of(name) or ""), *words(name)]
-    unit_s = next((SECONDS_PER[word] for word in unit_words if word in SECONDS_PER), None)
-    return table.numbers([name])[:, 0], unit_s
-
-
-def _iso_seconds(cells: pl.Series) -> Floats | None:
-    """Return the seconds since the earliest time, or None if some time is not ISO 8601."""
-    times = cells.str.to_datetime(time_unit="us", time_zone="UTC", strict=False, cache=False)
-    if cells.filter(times.is_null()).str.contains(CLOCK).any():
-        return None
-    microseconds = times.to_physical()
-    return (microseconds - microseconds.min()).to_numpy() / 1e6
-
-
-def _clock_seconds(cells: pl.Series) -> Floats:
-    """Return seconds from times in any spelling, counting each change of date as one day.
-
-    Polars would guess the order of day and month, and refuses `,040`, `PM` and hours past 23.
-    """
-    parts = cells.str.extract_groups(CLOCK).struct.unnest()
-    hours = parts["h"].cast(pl.Float64).to_numpy()
-    minutes = parts["m"].cast(pl.Float64).to_numpy()
-    seconds = parts["s"].str.replace("[,:]", ".").cast(pl.Float64).to_numpy()
-    half = parts["half"].str.to_lowercase().fill_null("").to_numpy()
-    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
-    days = cells.str.replace(CLOCK, "").rle_id().to_numpy()
-    if days[-1] >= len(days) / MIN_ROWS_PER_DAY:
-        days = np.zeros_like(days)
-    return SECONDS_PER_DAY * days + 3600 * hours + 60 * minutes + seconds
-
-
-def _regular_steps(
-    steps: Floats, is_joined: Mask, median_step: float, unit_s: float | None
-) -> tuple[Mask, float, bool]:
-    """Return which steps are no gap, their mean, and whether the rate changes."""
-    period = _stamp_period(steps, is_joined, median_step, unit_s)
-    # A missing time gives a NaN step, which is no gap.
-    is_gap = (steps > GAP_STEPS * period) | (steps < -period)
-    is_regular = is_joined & ~is_gap
-    mean_step = float(np.nanmean(steps[is_regular]))
-    if not mean_step > 0:
-        return is_regular, period, False
-    return is_regular, mean_step, _is_uneven(steps[is_joined], period, mean_step)
-
-
-def _stamp_period(
-    steps: Floats, is_joined: Mask, median_step: float, unit_s: float | None
-) -> float:
-    """Return the time between bursts if samples come in bursts, or else the median step."""
-    # A buffer that is read out stamps its samples almost at once. Slower runs are real.
-    if not unit_s or median_step * unit_s > BURST_STEP_S:
-        return median_step
-    is_long = is_joined & (steps > GAP_STEPS * median_step)
-    are_frequent = is_long.mean() > 1 / MAX_BURST_SAMPLES
-    if are_frequent and steps[is_long].sum() > steps[is_joined & ~is_long].sum():
-        return float(np.median(steps[is_long]))
-    return median_step
-
-
-def _is_uneven(steps: Floats, period: float, mean_step: float) -> bool:
-    """Whether the mean step differs much between blocks of samples."""
-    block_size = max(MIN_BLOCK_SAMPLES, int(BURSTS_PER_BLOCK * period / mean_step))
-    blocks = len(steps) // block_size
-    if not blocks:
-        return False
-    clipped = np.clip(np.nan_to_num(steps, nan=mean_step), 0, MAX_COUNTED_STEPS * period)
-    means = clipped[: blocks * block_size].reshape(blocks, block_size).mean(axis=1)
-    slow, fast = np.quantile(means, (0.95, 0.05))
-    return bool(slow > MAX_UNEVENNESS * fast)
-
-
-def _guess_unit(name: str, median_time: float, step: float) -> float | None:
-    """Guess a time column's unit, in seconds, from the size of its values and steps."""
-    for unit_s in (1, 1e-3, 1e-6, 1e-9):
-        is_unix_time = MIN_UNIX_TIME_S < median_time * unit_s < MAX_UNIX_TIME_S
-        if is_unix_time and MIN_STEP_S < step * unit_s <= MAX_STEP_S:
-            return unit_s
-    if median_time > MIN_SERIAL_DAY and step < MAX_STEP_DAYS:
-        return SECONDS_PER_DAY
-    if step <= MAX_UNLABELLED_STEP_S:
-        return 1.0
-    if normalized(name) == "timestamp" and 1 < step <= MAX_TIMESTAMP_STEP_MS:  # as in Edge Impulse
-        return 1e-3
-    return None
+def _remark(clock: Clock) -> str:
+    if clock.name == MONITOR_CLOCK:
+        return "It comes from the serial monitor's clock."
+    if clock.unit_s:
+        return f"Column {clock.name!r} was taken to be in {UNIT_NAMES.get(clock.unit_s, 'days')}."
+    return f"Column {clock.name!r} has no unit, as in 'time[ms]'."

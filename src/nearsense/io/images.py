@@ -1,36 +1,23 @@
 """Images as rows of pixels: a folder with one folder a class, or images to label."""
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from nearsense.arrays import Array
-from nearsense.data.dataset import Dataset
+from nearsense.data.dataset import Dataset, as_labels
 from nearsense.data.limits import MAX_COLUMNS, check_bytes
-from nearsense.data.names import natural_order
 from nearsense.errors import InputError
+from nearsense.io.files import File
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".bmp",
-    ".gif",
-    ".pgm",
-    ".ppm",
-    ".pbm",
-    ".tif",
-    ".tiff",
-    ".webp",
-)
 COLOURS = ("red", "green", "blue")
 DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
 # EXIF orientations from this one on swap the width and the height.
@@ -66,34 +53,21 @@ def parse_size(size: str | Sequence[int]) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
-def image_files(path: Path) -> list[Path]:
-    """Return the images at or under a path, in the order a file manager shows: 2 before 10."""
-    files = [path] if path.is_file() else [*path.glob("*"), *path.glob("*/**/*")]
-    found = [
-        file
-        for file in files
-        if file.suffix.lower() in SUFFIXES
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
-    ]
-    return sorted(found, key=natural_order)
-
-
-def read_folder(folder: Path, size: tuple[int, int] | None, like: Shape | None = None) -> Dataset:
-    files = image_files(folder)
-    if loose := [file for file in files if file.parent == folder or file == folder]:
+def read_folder(
+    source: str, files: Sequence[File], size: tuple[int, int] | None, like: Shape | None = None
+) -> Dataset:
+    """Read one folder of images for each class."""
+    if loose := [file for file in files if "/" not in file.name]:
         raise InputError(
-            f"{loose[0]}: has no class. Put each image in a folder named for its class."
+            f"{loose[0].source}: has no class. Put each image in a folder named for its class."
         )
-    X, shape, notes = read_images(folder, files, size, like)
-    labels = [file.relative_to(folder).parts[0] for file in files]
-    is_numbered = all(re.fullmatch(r"0|[1-9]\d{0,17}", label) for label in labels)
-    y = np.array(labels).astype(np.int64 if is_numbered else str)
-    dataset = Dataset.from_arrays(X, y, channels=shape.channels, source=str(folder))
-    return replace(dataset, notes=notes)
+    X, shape, notes = read_images(source, files, size, like)
+    y = as_labels([file.name.partition("/")[0] for file in files])
+    return replace(Dataset.from_arrays(X, y, channels=shape.channels, source=source), notes=notes)
 
 
 def read_images(
-    source: Path, files: list[Path], size: tuple[int, int] | None, like: Shape | None
+    source: str, files: Sequence[File], size: tuple[int, int] | None, like: Shape | None
 ) -> tuple[Array, Shape, tuple[str, ...]]:
     """Read images at one `size`, or in the shape that a model was trained on."""
     if not files:
@@ -108,8 +82,8 @@ def read_images(
     if others and not (size or like):
         other_width, other_height = sizes[others[0]]
         raise InputError(
-            f"{files[others[0]]}: is {other_width}x{other_height}, but {files[0]} is "
-            f"{width}x{height}. Give one size, as in `resize='32x32'`."
+            f"{files[others[0]].source}: is {other_width}x{other_height}, but {files[0].source} "
+            f"is {width}x{height}. Give one size, as in `resize='32x32'`."
         )
     columns = shape.width * shape.height * (3 if shape.is_colour else 1)
     if columns > MAX_COLUMNS:
@@ -126,7 +100,7 @@ def read_images(
     return np.array([pixels(file, shape) for file in files]), shape, tuple(notes)
 
 
-def pixels(file: Path | IO[bytes], shape: Shape) -> Array:
+def pixels(file: File, shape: Shape) -> Array:
     from PIL import Image, ImageOps
 
     with _opened(file) as stored:
@@ -143,7 +117,7 @@ def pixels(file: Path | IO[bytes], shape: Shape) -> Array:
     return np.asarray(resized, np.float32).ravel()
 
 
-def _size_and_colour(file: Path) -> tuple[tuple[int, int], bool]:
+def _size_and_colour(file: File) -> tuple[tuple[int, int], bool]:
     """Return an image's size as a viewer shows it, and whether it is in colour."""
     from PIL import ExifTags
 
@@ -157,14 +131,14 @@ def _size_and_colour(file: Path) -> tuple[tuple[int, int], bool]:
         return (image.size[::-1] if is_rotated else image.size), is_colour
 
 
-def _opened(file: Path | IO[bytes]) -> Image:
+def _opened(file: File) -> Image:
     from PIL import Image
 
     try:
-        return Image.open(file)
+        return Image.open(io.BytesIO(file.read()))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise _unreadable(file, error) from None
 
 
-def _unreadable(file: object, error: Exception) -> InputError:
-    return InputError(f"{file}: cannot be read as an image ({error}). Replace or remove it.")
+def _unreadable(file: File, error: Exception) -> InputError:
+    return InputError(f"{file.source}: cannot be read as an image ({error}). Replace or remove it.")

@@ -7,11 +7,13 @@ import numpy as np
 
 from nearsense.arrays import Array, Ints
 from nearsense.data.dataset import Dataset
-from nearsense.data.names import unit_of
+from nearsense.data.reading import Reading
 from nearsense.errors import InputError, listed
 from nearsense.io import roles
-from nearsense.io.clock import timing_of
+from nearsense.io.clock import Timeline
+from nearsense.io.columns import named_non_sensors, remark_columns
 from nearsense.io.table import Table
+from nearsense.io.times import time_columns
 
 
 def labelled_table(
@@ -40,7 +42,8 @@ def labelled_table(
         table, class_index = table.rows(class_index >= 0), class_index[class_index >= 0]
 
     others = [name for name in table.names if name != label and name not in named]
-    likely_groups = roles.named_like(roles.GROUP_NAMES, others)
+    likely_groups = [name for name in others if name == table.group_column]
+    likely_groups += roles.named_like(roles.GROUP_NAMES, others)
     likely_groups += [name for name in table.added if name == "file"]
     finds_groups = group is None
     if group is None or (group.casefold() == roles.NO_GROUPS and not columns.matches(group)):
@@ -53,22 +56,28 @@ def labelled_table(
                 "Give `group` the column of subjects or trials."
             )
     # A second label column, such as `activity_id` beside `activity`, would give the answer away.
-    not_sensors = roles.not_sensors(others) | table.date_columns(others) | {*table.added}
+    not_sensors = named_non_sensors(table, others) | {*table.added}
     dropped = [name for name in kept if name in not_sensors and name != group]
     kept = [name for name in kept if name not in not_sensors and name not in (label, group)]
+    remarks = remark_columns(table, [name for name in kept if name not in named])
+    if remarks and len(remarks) < len(kept):
+        notes.append(f"Left out columns of text: {listed(n for n in kept if n in remarks)}.")
+        kept = [name for name in kept if name not in remarks]
     if not kept:
         raise roles.no_channels(table.source, dropped)
     dataset = Dataset(
         source=table.source,
         X=table.numbers(kept),
         channels=tuple(kept),
-        units=tuple(map(unit_of, kept)),
+        units=tuple(map(table.unit, kept)),
         classes=classes,
         class_index=class_index,
         label_column=label,
         named=table.named,
         source_columns=len(table.names) - len(table.added),
         notes=(*table.notes, *notes),
+        problems=table.problems,
+        is_clips=table.is_clips,
     )
     if group is not None:
         dataset = _grouped(dataset, table, group)
@@ -79,8 +88,12 @@ def labelled_table(
     # Ignoring a column of subjects keeps it from the model. It does not join the subjects.
     ignored = columns.matching(ignore)[0] - set(likely_groups)
     unused = [name for name in others if name not in dataset.channels and name not in ignored]
-    timing = timing_of(whole, unused)
-    return replace(dataset, timing=replace(timing, ticks=timing.ticks[is_labelled]))
+    timing = Timeline.of(whole, unused).timing
+    reading = Reading(
+        subject_part=table.subject_part,
+        ignored_clocks=tuple(time_columns(table, sorted(ignored))),
+    )
+    return replace(dataset, timing=timing.rows(is_labelled), reading=reading)
 
 
 def _last_label_is_cut(classes: Array, class_index: Ints) -> bool:
@@ -93,20 +106,23 @@ def _usual_label(table: Table) -> str:
     likely = roles.named_like(roles.LABEL_NAMES, table.names)
     if not likely and not table.columns.matches("x"):
         likely = table.columns.matches("y")
+    if table.label_column and (table.label_column in table.added or not likely):
+        return table.label_column
     if len(likely) == 1:
         return likely[0]
-    if not likely and table.added:
-        parts = [name for name in table.added if name not in ("file", "subject")]
+    parts = [name for name in table.path_parts if name not in ("file", "subject")]
+    if not likely and parts:
         examples = (f"{name} ({listed(table.categories(name)[0], 2)})" for name in parts)
         raise InputError(
             f"{table.source}: its paths do not say which part is the class. Give `label` one of "
-            f"{' or '.join(examples)}, and `group` any that names the subject."
+            f"{' or '.join(examples)}, and `group` any that names the subject. Or give a "
+            "`pattern`, or `annotations`."
         )
     problem = "more than one column could be the label" if likely else "no column is called 'label'"
     choices = likely or [*table.names[-1:], *table.names[:-1]]
     raise InputError(
         f"{table.source}: {problem}. Name the column of classes with `label`: "
-        f"one of {listed(choices)}."
+        f"one of {listed(choices)}. For labelled intervals, give `annotations`."
     )
 
 

@@ -5,12 +5,16 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from nearsense.data.units import parse_unit
+from nearsense.io.numbers import BOOLEANS, MISSING_READINGS
 from nearsense.io.roles import LABEL_NAMES, named_like
-from nearsense.io.table import BOOLEANS, DATE_OR_TIME, MISSING_READINGS
+from nearsense.io.table import DATE_OR_TIME
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 COMMENT_MARKS = ("#", "//", "%")
 ROWS_TO_JUDGE = 20
+# Rows such as of types and of units, under the header.
+MAX_UNIT_ROWS = 2
 NUMBER_BONUS = 0.25
 # Spaces also occur inside the cells of other separators.
 SPACE_DISCOUNT = 0.5
@@ -23,8 +27,10 @@ class Layout:
     separator: str
     width: int
     header: list[str] | None
+    units: list[str]
+    header_line: int
+    """Where the header starts or, without one, the data. Lines are counted from 0."""
     first_data_line: int
-    """Counted from 0."""
     first_number: int | None
     """The first column that holds numbers."""
 
@@ -42,13 +48,17 @@ def find_layout(lines: list[str]) -> Layout:
     first_data_line = _first_data_line(lines, rows, width, numeric)
 
     header = None
+    units: list[str] = []
     candidates = [_as_header(row, width, full_rows) for row in rows[:first_data_line]]
     header_line = _header_line(lines, rows, candidates, width)
+    start = first_data_line if header_line is None else header_line
     if header_line is not None:
         header = candidates[header_line]
         below = header_line + 1
-        has_units = below + 1 == first_data_line and _is_units(rows[below], full_rows[2:])
-        if not has_units:
+        between = [row for row in rows[below:first_data_line] if any(row)]
+        if 0 < len(between) <= MAX_UNIT_ROWS and all(_is_units(r, full_rows[4:]) for r in between):
+            units = [_bare_unit(cell) for cell in max(between, key=_count_known_units)]
+        else:
             first_data_line = below
     elif first_data_line < len(rows) and _is_header_of_numbers(
         rows[first_data_line], full_rows[1:], numeric
@@ -59,6 +69,8 @@ def find_layout(lines: list[str]) -> Layout:
         separator=separator,
         width=width,
         header=header,
+        units=units,
+        header_line=start,
         first_data_line=first_data_line,
         first_number=numeric[0] if numeric else None,
     )
@@ -187,6 +199,16 @@ def _is_units(row: list[str], data: list[list[str]]) -> bool:
     pairs = zip(row, zip(*data, strict=True), strict=False)
     has_data = any(_is_number(cell) or (cell and cell in column) for cell, column in pairs)
     return has_words and not has_data
+
+
+def _bare_unit(cell: str) -> str:
+    """Return the `mg` of `[mg]`, and nothing for a cell that says there is no unit."""
+    unit = re.sub(r"^[(\[<](.*)[)\]>]$", r"\1", cell.lstrip("#/% ") or cell).strip()
+    return "" if unit.casefold() in (*MISSING_READINGS, "no_units", "no units") else unit
+
+
+def _count_known_units(row: list[str]) -> int:
+    return sum(bool(parse_unit(_bare_unit(cell))) for cell in row)
 
 
 def _is_header_of_numbers(row: list[str], data: list[list[str]], numeric: list[int]) -> bool:

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nearsense.arrays import Array
-from nearsense.data.limits import check_bytes
 from nearsense.errors import InputError
+from nearsense.io.files import File
 from nearsense.io.npz import read_npy
 
 
 def read_matrix(path: Path, channels: Sequence[str] = ()) -> Array:
     """Read a matrix. Its columns stay in order, unless a header names the `channels`."""
-    check_bytes(path, path.stat().st_size)
-    if path.suffix.lower() == ".npy":
-        return read_npy(path)
-    if path.suffix.lower() == ".npz":
+    file = File.at(path)
+    if file.suffix == ".npy":
+        return read_npy(file)
+    if file.suffix == ".npz":
         raise InputError(f"{path}: may hold several arrays. Save the matrix with numpy.save.")
     from nearsense.io.formats import read_file
     from nearsense.io.layout import NUMBER
 
-    table = read_file(path)
+    table = read_file(file)
     names = [name for name in table.names if name != "unnamed"]
     if channels and any(map(table.columns.matches, channels)):
         return table.numbers([table.columns.find(name, "channel") for name in channels])

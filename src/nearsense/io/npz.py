@@ -1,40 +1,67 @@
-"""NumPy's `.npz` archives."""
+"""NumPy's `.npz` archives and `.npy` arrays."""
 
+import math
 import zipfile
 import zlib
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
 
-import numpy as np
+from numpy.lib import format as npy
 
 from nearsense.arrays import Array
-from nearsense.data.limits import check_archive
+from nearsense.data.limits import check_bytes
 from nearsense.errors import InputError, listed
+from nearsense.io.files import File
 from nearsense.io.roles import GROUP_NAMES, named_like
 
 KEYS = ("X", "y", "groups", "channels")
+# Readings become floats of at least this size.
+MIN_BYTES_PER_VALUE = 4
 
 
-def read_npz(path: Path, required: tuple[str, ...]) -> dict[str, Array]:
-    """Read those of `X`, `y`, `groups` and `channels` that the file holds, in any letter case."""
+def read_npz(file: File, required: tuple[str, ...]) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """Return those of `X`, `y`, `groups` and `channels` that the file holds, and any note."""
+    advice = "numpy.savez(path, X=X, y=y), with text labels as y.astype(str)"
+    with _named_errors(file, advice), file.open() as opened, zipfile.ZipFile(opened) as archive:
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        found = _stored_names(list(members))
+        if missing := [key for key in required if key not in found]:
+            raise InputError(
+                f"{file.source}: has no array {missing[0]!r}, only {listed(members)}. "
+                "Save it with numpy.savez(path, X=X, y=y)."
+            )
+        streams = {key: archive.open(members[name]) for key, name in found.items()}
+        check_bytes(f"{file.source}, read as floats", sum(map(_bytes_as_floats, streams.values())))
+        arrays = {key: npy.read_array(stream) for key, stream in streams.items()}
+    unused = [name for name in members if name not in found.values()]
+    return arrays, (f"Left out other arrays: {listed(unused)}.",) if unused else ()
+
+
+def read_npy(file: File) -> Array:
+    with _named_errors(file, "numpy.save"), file.open() as stream:
+        check_bytes(f"{file.source}, read as floats", _bytes_as_floats(stream))
+        return npy.read_array(stream)
+
+
+def _bytes_as_floats(stream: IO[bytes]) -> int:
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    stream.seek(0)
+    return math.prod(shape) * max(dtype.itemsize, MIN_BYTES_PER_VALUE)
+
+
+@contextmanager
+def _named_errors(file: File, advice: str) -> Iterator[None]:
     try:
-        check_archive(path)
-        with np.load(path, allow_pickle=False) as stored:
-            names = stored.files
-            arrays = {key: stored[name] for key, name in _stored_names(names).items()}
+        yield
     except InputError:
         raise
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"{path}: cannot be read: {error}. Save it with numpy.savez(path, X=X, y=y), "
-            "with text labels as y.astype(str)."
+            f"{file.source}: cannot be read: {error}. Save it with {advice}."
         ) from None
-    for key in required:
-        if key not in arrays:
-            raise InputError(
-                f"{path}: has no array {key!r}, only {listed(names)}. "
-                "Save it with numpy.savez(path, X=X, y=y)."
-            )
-    return arrays
 
 
 def _stored_names(names: list[str]) -> dict[str, str]:
@@ -47,10 +74,3 @@ def _stored_names(names: list[str]) -> dict[str, str]:
     if "groups" not in found and (group_names := named_like(GROUP_NAMES, names)):
         found["groups"] = group_names[0]
     return found
-
-
-def read_npy(path: Path) -> Array:
-    try:
-        return np.load(path, allow_pickle=False)
-    except (ValueError, EOFError, MemoryError) as error:
-        raise InputError(f"{path}: cannot be read: {error}. Save it with numpy.save.") from None

@@ -1,7 +1,9 @@
 """Which columns hold the label, the groups, and bookkeeping such as time or an id."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.names import words
+from nearsense.data.units import parse_unit
 from nearsense.errors import InputError, listed
 
 LABEL_NAMES = ("label", "labels", "class", "target", "activity", "gesture")
@@ -27,6 +30,14 @@ GROUP_NAMES = (
     "session",
     "trial",
     "recording",
+)
+DEVICE_NAMES = ("device", "node", "mac", "macaddress", "address", "board", "sensorid", "imuid")
+REMARK_NAMES = ("remark", "remarks", "comment", "comments", "note", "notes", "description")
+INDEX_NAMES = ("index", "idx", "id", "row", "rownames", "seq", "sequence", "unnamed", "sample")
+# A channel with such a word is a sensor's, even if it only rises.
+PHYSICAL_WORDS = re.compile(
+    r"temp(erature)?\d*|humid(ity)?|rh|press(ure)?|baro|alt(itude)?|volt(age|s)?|current|co2|t?voc"
+    r"|lux|light|weight|mass|force|strain|level|depth|speed|flow|moisture|ph|gas|resistance"
 )
 CLOCKS_AND_COUNTERS = (
     *("time", "times", "timestamp", "timestamps", "date", "datetime", "epoch", "elapsed", "ts"),
@@ -56,15 +67,36 @@ MAX_REPEAT_RATIO = 1.25
 COLLISION_FACTOR = 40
 
 
-def named_like(role_names: Sequence[str], columns: Sequence[str]) -> list[str]:
+def named_like(role_names: tuple[str, ...], columns: Sequence[str]) -> list[str]:
     """Return the columns with one of a role's names, `subject_id` and the like included."""
-    endings = ("", "id", "idx", "index", "no", "nr", "num", "number", "name")
-    ranks = {
-        name + ending: rank for rank, (name, ending) in enumerate(product(role_names, endings))
-    }
+    ranks = _ranks(role_names)
     keys = {column: "".join(words(column)) for column in columns}
     found = [column for column in columns if keys[column] in ranks]
     return sorted(found, key=lambda column: ranks[keys[column]])
+
+
+@cache
+def _ranks(role_names: tuple[str, ...]) -> dict[str, int]:
+    endings = ("", "id", "idx", "index", "no", "nr", "num", "number", "name")
+    return {name + end: rank for rank, (name, end) in enumerate(product(role_names, endings))}
+
+
+def is_id_name(name: str) -> bool:
+    return words(name)[-1:] == ["id"]
+
+
+def is_index_name(name: str) -> bool:
+    return any(word in INDEX_NAMES for word in words(name))
+
+
+def is_physical(name: str, unit: str | None) -> bool:
+    """Whether its name or its unit says that a column was measured."""
+    known = parse_unit(unit)
+    if known is not None:
+        return known.quantity != "time"
+    parts = words(name)
+    is_counted = any(part in CLOCKS_AND_COUNTERS for part in parts)
+    return any(map(PHYSICAL_WORDS.fullmatch, parts)) and not is_counted
 
 
 def is_bookkeeping_name(name: str) -> bool:
@@ -80,7 +112,8 @@ def is_bookkeeping_name(name: str) -> bool:
 
 def not_sensors(columns: Sequence[str]) -> set[str]:
     """Return the columns whose names alone say that they hold labels, groups, times or ids."""
-    return {*named_like(LABEL_NAMES + GROUP_NAMES, columns), *filter(is_bookkeeping_name, columns)}
+    with_roles = named_like(LABEL_NAMES + GROUP_NAMES + DEVICE_NAMES, columns)
+    return {*with_roles, *filter(is_bookkeeping_name, columns)}
 
 
 def is_clock_or_counter(name: str, values: Floats) -> bool:
@@ -135,11 +168,11 @@ def only_sensors(dataset: Dataset, named: set[str], dropped: Sequence[str] = ())
     by_name = not_sensors(dataset.channels)
     found = [
         name
-        for name, values in zip(dataset.channels, dataset.X.T, strict=True)
+        for name, unit, values in zip(dataset.channels, dataset.units, dataset.X.T, strict=True)
         if name not in named
         and (
             name in by_name
-            or is_clock_or_counter(name, values)
+            or (is_clock_or_counter(name, values) and not is_physical(name, unit))
             or (label_words & set(words(name)) and copies_label(values, dataset.class_index))
         )
     ]
@@ -152,7 +185,7 @@ def only_sensors(dataset: Dataset, named: set[str], dropped: Sequence[str] = ())
         notes += (
             f"Not sensor channels (time, index, id or label), so left out: {listed(left_out)}.",
         )
-    return replace(dataset.select(kept), notes=notes)
+    return replace(dataset.select(kept), notes=notes, has_only_sensors=True)
 
 
 def no_channels(source: str, left_out: Sequence[str]) -> InputError:

@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import StrEnum
 from itertools import chain, islice, pairwise
-from pathlib import Path
 
 import numpy as np
 import polars as pl
-from charset_normalizer import from_bytes
 
 from nearsense.arrays import Mask
 from nearsense.data.limits import check_columns
 from nearsense.data.names import numbered
 from nearsense.errors import InputError
+from nearsense.io.decoding import decode
+from nearsense.io.files import File
 from nearsense.io.layout import COMMENT_MARKS, Layout, find_layout, is_message
+from nearsense.io.preamble import stated_rate_hz
+from nearsense.io.serial import plain_lines
 from nearsense.io.table import Table
 
 LINES_TO_JUDGE = 120
@@ -25,9 +27,9 @@ BYTES_TO_JUDGE_QUOTES = 4096
 MAX_NUMBER_LENGTH = 50
 MAX_REASON_LENGTH = 200
 CUT_EXPONENT = r"\d\.\d+[eE][+-]?$"
+LINE = re.compile(r"(?s:(?=.))(.*)\n?")
 LEADING_COMMENTS = r"(?:(?:(?:#|//|%).*)?\n)*"
-# When the Arduino IDE showed a line, which is not when it was sampled.
-MONITOR_STAMP = r"\d\d:\d\d:\d\d\.\d{3} -> "
+MONITOR_CLOCK = "monitor clock"
 
 
 class NoRowsError(InputError):
@@ -42,38 +44,27 @@ class Skip(StrEnum):
     COMMENT = "rows behind a comment mark"
 
 
-def read_text(path: Path) -> str:
-    """Decode a file that a person or a spreadsheet saved, with `\\n` ending each line."""
-    # The library's defaults suit prose. On rows of figures they take UTF-8 `°C` for Korean, and
-    # most Windows-1252 files for another code page, so the choice is narrowed and never refused.
-    matches = from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9
-    )
-    # Nearly any bytes are valid Windows-1252, so that is the last choice.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    # Files that were joined keep their byte-order marks, and memory cards pad with zeros.
-    text = str(match or "").replace("\ufeff", "").rstrip("\0")
-    if match is None or "\0" in text:
-        raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def read_table(file: File) -> Table:
+    return parse_table(file, decode(file.read(), file.source))
 
 
-def read_table(path: Path) -> Table:
-    return parse_table(str(path), read_text(path))
-
-
-def parse_table(source: str, text: str) -> Table:
+def parse_table(file: File, text: str) -> Table:
     if not text or text.isspace():
-        raise NoRowsError(f"{source}: the file is empty. Give a header and one row a reading.")
-    if re.match(MONITOR_STAMP, text):
-        text = re.sub(f"(?m)^{MONITOR_STAMP}", "", text)
-    if cut_line_start := _cut_line_start(text):
-        table = parse_table(source, text[:cut_line_start])
-        return replace(table, notes=(*table.notes, "Skipped the last line, which is cut off."))
+        raise NoRowsError(f"{file.source}: the file is empty. Give a header and one row a reading.")
+    plain = plain_lines(text)
+    whole_lines = plain.text[: _cut_line_start(plain.text) or None]
     try:
-        return _parse(source, text)
+        table = _parse(file, whole_lines, plain.names)
     except (csv.Error, pl.exceptions.PolarsError) as error:
-        raise _unreadable(source, text, error) from None
+        raise _unreadable(file.source, text, error) from None
+    if len(whole_lines) < len(plain.text):
+        table = replace(table, notes=(*table.notes, "Skipped the last line, which is cut off."))
+    if plain.stamps is not None:
+        stamps = plain.stamps.gather(table.lines - 1, null_on_oob=True)
+        table = replace(table.with_columns({MONITOR_CLOCK: stamps}), added=(MONITOR_CLOCK,))
+    if rate_hz := stated_rate_hz("\n".join(text.split("\n", table.lines[0] - 1)[:-1])):
+        return replace(table, rates_hz=[rate_hz], is_rate_in_words=True)
+    return table
 
 
 def _unreadable(source: str, text: str, error: Exception) -> InputError:
@@ -86,9 +77,12 @@ def _unreadable(source: str, text: str, error: Exception) -> InputError:
     return InputError(f"{source}: cannot be read as a table: {reason}. Save it as CSV.")
 
 
-def _parse(source: str, text: str) -> Table:
+def _parse(file: File, text: str, given_names: list[str] | None) -> Table:
+    source = file.source
     stream = io.BytesIO(text.encode())
-    layout = _layout(source, text, stream)
+    layout = layout_of(source, text)
+    if given_names and len(given_names) == layout.width:
+        layout = replace(layout, header=given_names, first_data_line=layout.header_line)
     body, separator = _body(stream, layout)
     *keys, spare_key = (str(index) for index in range(layout.width + 1))
     cells = pl.read_csv(
@@ -111,9 +105,12 @@ def _parse(source: str, text: str) -> Table:
     if not is_last_named and cells[keys[-1]].null_count() == len(cells):  # a trailing separator
         names = names[:-1]
         cells = cells.drop(keys[-1])
+    names = numbered(name or "unnamed" for name in names)
     return Table(
         source=source,
-        names=numbered(name or "unnamed" for name in names),
+        files=[file],
+        names=names,
+        units={name: unit for name, unit in zip(names, layout.units, strict=False) if unit},
         cells=cells,
         lines=np.flatnonzero(keep) + layout.first_data_line + 1,
         named=layout.header is not None,
@@ -134,11 +131,11 @@ def _cut_line_start(text: str) -> int:
     return start if is_in_quotes or is_in_exponent else 0
 
 
-def _layout(source: str, text: str, stream: io.BytesIO) -> Layout:
+def layout_of(source: str, text: str) -> Layout:
     """Find the layout from the first lines after any leading comments."""
     comments = re.match(LEADING_COMMENTS, text)
     comment_lines = comments[0].count("\n") if comments else 0
-    head = [line.decode().rstrip("\n") for line in islice(stream, comment_lines + LINES_TO_JUDGE)]
+    head = [line[1] for line in islice(LINE.finditer(text), comment_lines + LINES_TO_JUDGE)]
     check_columns(source, max(line.count(mark) for line in head for mark in ",;\t"))
     layout = find_layout(head)
     check_columns(source, layout.width)
@@ -150,7 +147,6 @@ def _body(stream: io.BytesIO, layout: Layout) -> tuple[bytes, str]:
 
     The spare column shows which lines have too many fields.
     """
-    stream.seek(0)
     start = sum(map(len, islice(stream, layout.first_data_line)))
     lines = memoryview(stream.getvalue())[start:]
     stream.close()

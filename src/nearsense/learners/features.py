@@ -10,7 +10,7 @@ import numpy as np
 
 from nearsense.arrays import Floats, Ints
 from nearsense.codegen.cost import feature_instructions
-from nearsense.hardware.binding import vectors_among
+from nearsense.data.names import vectors_among
 from nearsense.hardware.ladder import Ladders, PowerBudget
 from nearsense.learners.base import FeatureBudget
 from nearsense.learners.binning import Binning

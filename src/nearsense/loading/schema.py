@@ -2,25 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from nearsense.arrays import Floats
-from nearsense.data.dataset import Dataset, as_readings, channel_names
+from nearsense.data.dataset import Dataset, as_readings
 from nearsense.data.names import Columns
-from nearsense.data.timing import Timing
+from nearsense.data.reading import Reading
+from nearsense.data.timing import Origins, Timing
+from nearsense.data.units import Conversion, conversion
 from nearsense.errors import InputError, listed
 from nearsense.io import images, roles
-from nearsense.io.npz import read_npy, read_npz
+from nearsense.io.paths import Hints
+from nearsense.loading.given_units import Units, with_given_units
+from nearsense.loading.options import OpenOptions, PathLike
 from nearsense.loading.sources import (
     Source,
+    Unlabelled,
     announced,
-    holds_images,
     is_array,
-    is_npz,
-    log,
     open_source,
-    path_of,
     regrouped,
 )
 
@@ -29,38 +32,62 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Unlabelled:
-    """An array of readings, with the part of `Table` that finding columns needs."""
+class Recorded:
+    """Samples with no labels, in the units of training. `timing` is as the source shows it."""
 
     source: str
     X: Floats
-    names: list[str]
-    named: bool
-    timing: Timing | None = None
-
-    def numbers(self, names: Sequence[str]) -> Floats:
-        is_all = names == self.names
-        return self.X if is_all else self.X[:, Columns(self.source, self.names).indices(names)]
+    timing: Timing
+    origins: Origins
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schema:
-    """The columns of some training data. `source_columns` counts them all, used or not."""
+    """What some training data were like, and what the user says of the new data.
+
+    Attributes
+    ----------
+    source_columns : int or None
+        All columns of the training data, used or not.
+    recorded_hz : float or None
+        The rate of training, if it had windows.
+    given_units, given_hz
+        The units and the rate of the new data, where they do not state their own.
+    """
 
     channels: Sequence[str]
-    label_column: str | None = None
-    group_column: str | None = None
-    source_columns: int | None = None
+    units: Sequence[str | None]
+    classes: Sequence[str]
+    label_column: str | None
+    group_column: str | None
+    source_columns: int | None
+    reading: Reading
+    recorded_hz: float | None = None
+    given_units: Units | None = None
+    given_hz: float | None = None
 
     @classmethod
-    def of(cls, source: Any) -> Self:
-        """From anything with these four attributes: a dataset, or the front made from it."""
+    def of(cls, source: Any, recorded_hz: float | None) -> Self:
+        """From a dataset, or the front made from it."""
         return cls(
             channels=source.channels,
+            units=source.units,
+            classes=list(map(str, source.classes)),
             label_column=source.label_column,
             group_column=source.group_column,
             source_columns=source.source_columns,
+            reading=source.reading,
+            recorded_hz=recorded_hz,
         )
+
+    def with_rate(self, source: str, timing: Timing) -> Timing:
+        """Settle on the rate of new data: the given one, their own, or that of training."""
+        if self.reading.is_rate_assumed:  # so there is none to resample to
+            return Timing(ticks=timing.ticks, rate_hz=self.recorded_hz)
+        given_hz = self.given_hz
+        if given_hz is None and timing.is_guess and timing.rate_hz:
+            given_hz = timing.rate_hz * self.reading.guessed_rate_factor
+        return timing.with_rate(source, given_hz, self.recorded_hz)
 
     def labelled(
         self,
@@ -68,28 +95,28 @@ class Schema:
         needed: Sequence[str],
         label: str | None = None,
         group: str | None = None,
+        annotations: PathLike | None = None,
     ) -> Dataset:
         """The `needed` channels, with labels from the usual column unless another is named."""
-        opened = open_source(source, like=images.Shape.named_by(self.channels))
+        remembered = None if label else self.reading.annotations
+        options = replace(
+            self._options,
+            annotations=annotations or remembered,
+            are_annotations_remembered=annotations is None and remembered is not None,
+            with_rate=lambda timing: self.with_rate("The recording", timing),
+        )
+        opened = open_source(source, options)
+        assert not isinstance(opened, Unlabelled)
         if isinstance(opened, Dataset):
             names = self._names(opened.source, opened.channels, opened.named)
-            return replace(regrouped(opened, label, group), channels=names, test=None).select(
-                needed
-            )
-        from nearsense.io.labelled import labelled_table
-
-        names = self._names(
-            opened.source, opened.names, opened.named, (label, group, *opened.added)
-        )
-        table = replace(opened, names=list(names))
-        columns = table.columns
-        usual_label, usual_group = (
-            name if name and columns.matches(name) else None
-            for name in (self.label_column, self.group_column)
-        )
-        found = [columns.find(name, "channel") for name in needed]
-        dataset = labelled_table(table, label or usual_label, group or usual_group, found, ())
-        return replace(announced(dataset).select(found), channels=tuple(needed))
+            dataset = replace(regrouped(opened, label, group), channels=names, test=None)
+            if dataset.whole is not None:
+                dataset = replace(dataset, whole=replace(dataset.whole, channels=names))
+        else:
+            dataset = self._labelled_table(opened, needed, label, group).without_unannotated()
+        if not isinstance(source, Dataset):
+            announced(dataset)
+        return dataset.each_part(lambda part: self._as_in_training(part, needed))
 
     def readings(
         self, source: Source, needed: Sequence[str], measurements: int | None = None
@@ -99,9 +126,10 @@ class Schema:
         So is a source with as many data columns as `measurements`, none of them a channel.
         """
         if is_array(source):
-            return as_readings(source, "X")
+            return self._array(source, needed)
         opened = self._open(source)
-        columns, data = Columns(opened.source, opened.names), self._data_columns(opened)
+        columns = Columns(opened.source, opened.names)
+        data = self._data_columns(opened)
         is_signal = opened.named and any(map(columns.matches, needed))
         if len(data) == measurements != len(needed) and not is_signal:
             return opened.numbers(data)
@@ -114,29 +142,31 @@ class Schema:
                 f"{opened.source}: has {len(data)} columns of data. Give the {len(self.channels)} "
                 f"channels of a signal, or the point's {measurements} measurements."
             )
-        return opened.numbers(self._found(opened, needed))
+        return self._numbers(opened, needed)
 
-    def recording(
-        self, source: Source, needed: Sequence[str], timed: bool
-    ) -> tuple[Floats, Timing | None]:
-        """The `needed` channels of samples, labelled or not, and if `timed` their rate and gaps."""
+    def recorded(self, source: Source, needed: Sequence[str]) -> Recorded:
+        """The `needed` channels, labelled or not, with rate and gaps if the run has windows."""
         if is_array(source):
-            return as_readings(source, "X"), None
+            X = self._array(source, needed)
+            return Recorded(
+                "X", X, Timing(ticks=np.arange(len(X))), Origins.of_one_file("X", len(X))
+            )
         opened = self._open(source)
-        X = opened.numbers(self._found(opened, needed))
+        X = self._numbers(opened, needed)
+        timing = Timing(ticks=np.arange(len(X)))
+        origins = Origins.of_one_file(PurePath(opened.source).name, len(X))
         if isinstance(opened, Unlabelled):
-            return X, opened.timing
-        if not timed:
-            return X, None
-        from nearsense.io.clock import timing_of
+            timing = opened.timing or timing
+        elif self.recorded_hz:
+            from nearsense.io.clock import Timeline
 
-        others = [name for name in opened.names if not Columns("", self.channels).matches(name)]
-        return X, timing_of(opened, others)
-
-    def _found(self, opened: Unlabelled | Table, needed: Sequence[str]) -> list[str]:
-        added = getattr(opened, "added", ())
-        names = self._names(opened.source, opened.names, opened.named, added)
-        return [opened.names[i] for i in Columns(opened.source, names).indices(needed)]
+            known = Columns("", [*self.channels, *self.reading.ignored_clocks])
+            used = self._found(opened, needed)
+            others = [name for name in opened.names if name not in used and not known.matches(name)]
+            timeline = Timeline.of(opened, others)
+            timing = timeline.timing
+            origins = timeline.origins
+        return Recorded(opened.source, X, timing, origins)
 
     def measurements(self, source: Source) -> Floats:
         if is_array(source):
@@ -144,34 +174,98 @@ class Schema:
         opened = self._open(source)
         return opened.numbers(self._data_columns(opened))
 
+    @property
+    def _options(self) -> OpenOptions:
+        return OpenOptions(
+            like=images.Shape.named_by(self.channels),
+            pattern=self.reading.pattern,
+            training_path=self.reading.path,
+            hints=Hints([*self.classes, *self.reading.merge], self.reading.subject_part),
+            ignore=self.reading.ignored_clocks,
+        )
+
     def _open(self, source: Source) -> Unlabelled | Table:
-        path = path_of(source) if isinstance(source, str | Path) else None
-        if path and is_npz(path):
-            arrays = read_npz(path, required=("X",))
-            X, given = as_readings(arrays["X"], str(path)), arrays.get("channels")
-            names = channel_names(None if given is None else list(given), X.shape[1], str(path))
-            return Unlabelled(str(path), X, list(names), given is not None)
-        if path and path.suffix.lower() == ".npy":
-            X = as_readings(read_npy(path), str(path))
-            return Unlabelled(str(path), X, list(channel_names(None, X.shape[1], "")), False)
-        if path and holds_images(path):
-            like = images.Shape.named_by(self.channels)
-            X, shape, notes = images.read_images(path, images.image_files(path), None, like)
-            for note in notes:
-                log.warning("%s: %s", path, note)
-            return Unlabelled(str(path), X, shape.channels, True)
-        opened = open_source(source)
-        if isinstance(opened, Dataset):
-            return Unlabelled(
-                opened.source, opened.X, list(opened.channels), opened.named, opened.timing
-            )
-        return announced(opened)
+        opened = open_source(source, replace(self._options, needs_labels=False))
+        if not isinstance(opened, Dataset):
+            return announced(opened)
+        dataset = opened if opened.whole is None else opened.whole
+        return Unlabelled(
+            source=dataset.source,
+            X=dataset.X,
+            names=list(dataset.channels),
+            named=dataset.named,
+            units=dataset.units,
+            timing=dataset.timing,
+        )
+
+    def _labelled_table(
+        self, table: Table, needed: Sequence[str], label: str | None, group: str | None
+    ) -> Dataset:
+        from nearsense.io.labelled import labelled_table
+
+        others = (label, group, table.label_column, table.group_column, *table.added)
+        table = table.renamed(self._names(table.source, table.names, table.named, others))
+        columns = table.columns
+        usual_label, usual_group = (
+            name if name and columns.matches(name) else None
+            for name in (self.label_column, self.group_column)
+        )
+        if table.label_column in table.added:  # annotations, or a pattern
+            usual_label = table.label_column
+        found = [columns.find(name, "channel") for name in needed]
+        ignore = [name for name in self.reading.ignored_clocks if columns.matches(name)]
+        return labelled_table(table, label or usual_label, group or usual_group, found, ignore)
+
+    def _as_in_training(self, dataset: Dataset, needed: Sequence[str]) -> Dataset:
+        """Give labelled data the names, units and classes of training."""
+        dataset = dataset.select(needed).relabelled(self.reading.merge)
+        X = self._converted(dataset.source, dataset.X, needed, dataset.units)
+        unit_of = dict(zip(self.channels, self.units, strict=True))
+        return replace(dataset, X=X, units=tuple(unit_of[name] for name in needed))
+
+    def _array(self, source: Source, needed: Sequence[str]) -> Floats:
+        X = as_readings(source, "X")
+        names = needed if X.shape[1] == len(needed) else self.channels
+        if self.given_units and X.shape[1] == len(names):
+            return self._converted("X", X, names, [None] * len(names))
+        return X
+
+    def _numbers(self, opened: Unlabelled | Table, needed: Sequence[str]) -> Floats:
+        found = self._found(opened, needed)
+        stated = list(map(opened.unit, found))
+        return self._converted(opened.source, opened.numbers(found), needed, stated)
+
+    def _converted(
+        self, source: str, X: Floats, names: Sequence[str], stated: Sequence[str | None]
+    ) -> Floats:
+        """Return readings in the units of training. Where either is unknown, they are the same."""
+        stated_of = dict.fromkeys(self.channels) | dict(zip(names, stated, strict=True))
+        units = with_given_units(source, self.channels, list(stated_of.values()), self.given_units)
+        pairs = dict(zip(self.channels, zip(units, self.units, strict=True), strict=True))
+        changes = []
+        for name in names:
+            unit, target = pairs[name]
+            change = conversion(unit, target) if unit and target else Conversion()
+            if change is None:
+                raise InputError(
+                    f"{source}: {name!r} is in {unit}, which does not convert to the {target} of "
+                    "training. Correct its unit, or its name."
+                )
+            changes.append(change)
+        if set(changes) == {Conversion()}:
+            return X
+        return np.column_stack(list(map(Conversion.apply, changes, X.T, strict=True)))
+
+    def _found(self, opened: Unlabelled | Table, needed: Sequence[str]) -> list[str]:
+        names = self._names(opened.source, opened.names, opened.named, opened.added)
+        return [opened.names[i] for i in Columns(opened.source, names).indices(needed)]
 
     def _data_columns(self, opened: Unlabelled | Table) -> list[str]:
         """All columns but for labels, groups, times and ids."""
         if not opened.named:
-            return opened.names
+            return [name for name in opened.names if name not in opened.added]
         others = roles.not_sensors(opened.names) | {self.label_column, self.group_column}
+        others |= set(opened.added)
         return [name for name in opened.names if name not in others]
 
     def _names(

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nearsense.arrays import Array, Floats, Ints, Mask
+from nearsense.data.framing import Framing
 from nearsense.data.recordings import Recordings
-from nearsense.data.timing import Timing, rate_of, time_order
+from nearsense.data.timing import Timing, time_order
 from nearsense.data.windows import Windows, place_windows
 from nearsense.errors import InputError
 from nearsense.hardware.config import AsRecorded, SensorConfig
@@ -127,30 +128,20 @@ def run_device(
     return replace(high, labels=labels, is_high=is_high)
 
 
-def predict_classes(
-    device: Device | SwitchingDevice,
-    X: Floats,
-    timing: Timing | None = None,
-    rate_hz: float | None = None,
-) -> Ints:
-    """Return the class index of each row or window of unlabelled readings."""
-    data = unlabelled_data(device, X, timing, rate_hz)
-    labels = run_device(device, data, Conditions()).labels[0]
-    if not len(labels):
+def predict_classes(device: Device | SwitchingDevice, data: Rows | Recordings) -> Decisions:
+    """Return the decisions on readings as they are, of which there must be some."""
+    decisions = run_device(device, data, Conditions())
+    if not decisions.labels.size:
         raise InputError("The recording never lasts a window without a gap. Give a longer one.")
-    return labels
+    return decisions
 
 
-def unlabelled_data(
-    device: Device | SwitchingDevice, X: Floats, timing: Timing | None, rate_hz: float | None
-) -> Rows | Recordings:
-    """Return readings as the device takes them. The rate is by default that of training."""
-    framing = (device if isinstance(device, Device) else device.low).model.framing
+def as_one_stream(X: Floats, framing: Framing | None) -> Rows | Recordings:
+    """Return rows as a device takes them: with windows, as samples at the rate of training."""
     if framing is None:
         return Rows(X)
-    rate_hz = rate_of("The recording", timing, rate_hz, framing.recorded_hz)
-    order, is_first = time_order(X, timing, None)
-    return Recordings.from_rows(X[order], is_first, rate_hz)
+    rows, is_first = time_order(X, Timing(ticks=np.arange(len(X))), None)
+    return Recordings.from_rows(X[rows], is_first, framing.recorded_hz)
 
 
 def switch_each_repeat(

@@ -15,7 +15,7 @@ from nearsense.errors import InputError, listed
 from nearsense.kernels import rows_per_block
 from nearsense.model.decisions import first_highest
 from nearsense.model.dense import Dense
-from nearsense.model.device import Device, predict_classes
+from nearsense.model.device import Device, as_one_stream, predict_classes
 from nearsense.model.features import Features
 from nearsense.model.lookup import Lookup
 from nearsense.model.memory import Footprint
@@ -184,7 +184,7 @@ class IntegerModel(Record):
             X = X[list(self.inputs)]
         X = as_readings(X, "X")
         device = Device.as_recorded(self, self.column_names(X))
-        return self.labels[predict_classes(device, X)]
+        return self.labels[predict_classes(device, as_one_stream(X, self.framing)).labels[0]]
 
     def predict_measurements(self, measurements: Any) -> Array:
         """Label what a compressive sensor gave, of shape (rows, measurements)."""

@@ -183,6 +183,8 @@ def _with_caveats(lines: list[tuple[str, str]], point: TestedRecord) -> list[tup
 
 def _false_alarms(events: Events) -> str:
     if events.false_alarms_interval is None or events.background_s is None:
+        if not events.false_alarms_per_hour:
+            return "No false alarm in a test of unknown length"
         return f"{false_alarm_rate(events)} false alarms an hour"
     low, high = map(_three_digits, events.false_alarms_interval)
     background = duration(events.background_s)

@@ -6,7 +6,7 @@ from nearsense.evaluation.splits import SAME_RECORDING
 
 SHUFFLED_WINDOWS = (
     "From nearsense 0.1, which tested shuffled windows on perfect sensors. The device may do much "
-    "worse: tune again for its figures."
+    "worse, and its false alarms have no interval: tune again for its figures."
 )
 UNCHECKED_MODEL = (
     "From nearsense 0.1, which cross-validated the procedure and did not check the saved model. "

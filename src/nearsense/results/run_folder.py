@@ -108,6 +108,9 @@ def write(folder: Path, index: bytes, models: Sequence[bytes], report: bytes) ->
         raise InputError(
             f"{folder}: another run is being saved there. If none is, delete {LOCK} in it."
         ) from None
+    except OSError as error:
+        error.filename = error.filename or str(folder)  # a full disk names no file
+        raise
     finally:
         with suppress(OSError):  # they are empty only if the first run in them failed
             (folder / MODELS).rmdir()

@@ -7,9 +7,9 @@ import numpy as np
 from nearsense.arrays import Floats
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Framing
+from nearsense.data.names import vectors_among
 from nearsense.evaluation.candidate import WindowSensor
 from nearsense.hardware.adc import NoisyAdc
-from nearsense.hardware.binding import vectors_among
 from nearsense.hardware.ladder import ChannelLevels, LadderConfig, Ladders
 from nearsense.hardware.sampling import Sampling
 from nearsense.learners.features import FeatureSet

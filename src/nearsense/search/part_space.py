@@ -8,7 +8,7 @@ import numpy as np
 
 from nearsense.arrays import Floats
 from nearsense.data.dataset import Dataset
-from nearsense.data.framing import RATE_TOLERANCE, Windowing
+from nearsense.data.framing import Windowing
 from nearsense.data.units import Quantity
 from nearsense.errors import InputError
 from nearsense.evaluation.candidate import WindowSensor
@@ -22,6 +22,7 @@ from nearsense.search.space import Explored, QuickScore, growing_sets, rough_pow
 # Whole samples may stretch a window or a hop by this share.
 MAX_TIMING_ERROR = 0.1
 AWAKE_SHARES = (1, 0.5, 0.25)
+MAX_RATE_OVER_RECORDED = 1.02
 MIN_PEAK_G = 0.02
 # The share of samples beyond a range: for it to clip next to nothing, and to show a wrong unit.
 NEGLIGIBLE_CLIPPED_SHARE = 0.001
@@ -62,7 +63,7 @@ class PartSpace:
     def rates_hz(self, bindings: Sequence[SensorBinding]) -> list[float]:
         """Return the rates that all these chips have, and that the recordings can stand for."""
         offered = [{rate for mode in each.modes() for rate in mode.rates_hz} for each in bindings]
-        fastest = self.windowing.rate_hz * (1 + RATE_TOLERANCE)
+        fastest = self.windowing.rate_hz * MAX_RATE_OVER_RECORDED
         shared = sorted(set.intersection(*offered))
         return [rate for rate in shared if rate <= fastest and self.samples(rate, 1) >= 2]
 

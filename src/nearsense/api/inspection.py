@@ -1,0 +1,36 @@
+"""`inspect`: what some data hold, and what a search would object to."""
+
+from dataclasses import replace
+
+from nearsense.data.dataset import Dataset
+from nearsense.data.gravity import accelerometers, gravity_problem
+from nearsense.errors import InputError
+from nearsense.evaluation import leaks
+from nearsense.loading.loader import load
+from nearsense.loading.sources import Source
+from nearsense.loading.summary import Summary, summarize
+
+
+def inspect(data: Source, *, background: object = None) -> Summary:
+    """Summarise a dataset, or anything that `load` reads.
+
+    `background` is the class of the time that no annotation covers.
+    """
+    dataset = load(data).with_background(background)
+    summary = summarize(dataset)
+    return replace(summary, problems=[*summary.problems, *_leaks(dataset), *_gravity(dataset)])
+
+
+def _leaks(dataset: Dataset) -> list[str]:
+    copies = leaks.without_copies(dataset)[1]
+    try:
+        return copies + leaks.check_missing_readings(dataset)
+    except InputError as error:
+        return [*copies, str(error)]
+
+
+def _gravity(dataset: Dataset) -> list[str]:
+    """Return what a real accelerometer would refuse."""
+    if not dataset.row_timing.rate_hz:
+        return []
+    return list(filter(None, (gravity_problem(dataset, axes) for axes in accelerometers(dataset))))

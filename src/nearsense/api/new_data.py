@@ -1,0 +1,142 @@
+"""New data for a saved model: read as its training data were, at its rate and in its units."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearsense.arrays import Array, Floats, Ints
+from nearsense.data.dataset import Dataset
+from nearsense.data.framing import Windowing
+from nearsense.data.gravity import accelerometers, gravity_problem
+from nearsense.data.recordings import Recordings
+from nearsense.data.streams import Samples
+from nearsense.data.timing import MAX_RATE_DIFFERENCE, Timing
+from nearsense.data.windows import Windows
+from nearsense.errors import InputError, listed
+from nearsense.loading.given_units import Units
+from nearsense.loading.options import PathLike
+from nearsense.loading.schema import Recorded, Schema
+from nearsense.loading.sources import Source, is_array
+from nearsense.model.device import Rows
+from nearsense.model.model import IntegerModel
+from nearsense.results.front import AnyFront
+
+log = logging.getLogger("nearsense")
+
+
+@dataclass(frozen=True, eq=False)
+class UnlabelledData:
+    """What a device runs on. Sample `i` of any recordings stands for `rows[i]` of `recorded`."""
+
+    data: Rows | Recordings
+    channels: Sequence[str]
+    recorded: Recorded
+    schema: Schema
+    rows: Ints | None = None
+
+    def ends_of(self, windows: Windows) -> tuple[Array, Floats]:
+        """Return each window's file, and the seconds from its first sample to the window's end."""
+        assert isinstance(self.data, Recordings)
+        assert self.rows is not None
+        origins = self.recorded.origins
+        times_s = origins.times_s(
+            self.recorded.timing, lambda timing: self.schema.with_rate("The recording", timing)
+        )
+        first_samples = windows.start.astype(np.int64)
+        rows = self.rows[first_samples]
+        ends_s = times_s[rows] + (windows.stop - first_samples) / self.data.rate_hz
+        return np.array(origins.files)[origins.file_index[rows]], ends_s
+
+
+@dataclass(frozen=True, eq=False)
+class NewData:
+    front: AnyFront
+    model: IntegerModel
+    schema: Schema
+
+    @classmethod
+    def of(
+        cls,
+        front: AnyFront,
+        model: IntegerModel,
+        rate_hz: float | None = None,
+        units: Units | None = None,
+    ) -> Self:
+        framing = model.framing
+        if rate_hz is not None and framing is None and not front.reading.annotations:
+            raise InputError("This run has no windows, so it needs no rate. Leave out `rate_hz`.")
+        recorded_hz = front.options.get("rate_hz") if framing is None else framing.recorded_hz
+        schema = replace(Schema.of(front, recorded_hz), given_hz=rate_hz, given_units=units)
+        return cls(front, model, schema)
+
+    def labelled(
+        self,
+        source: Source,
+        needed: Sequence[str],
+        label: str | None = None,
+        group: str | None = None,
+        annotations: PathLike | None = None,
+    ) -> Dataset:
+        """Return the `needed` channels with the model's classes, and in any windows that it has."""
+        background = self.front.options.get("background")
+        dataset = self.schema.labelled(source, needed, label, group, annotations)
+        dataset = dataset.with_background(background).with_classes(self.model.labels)
+        if self.model.framing is None:
+            self._warn_if_unusable(dataset.select(self.model.inputs).X)
+            return dataset
+        timing = self.schema.with_rate(dataset.source, dataset.row_timing)
+        dataset = replace(dataset, timing=timing)
+        self._check_units(dataset)
+        self._warn_if_unusable(dataset.select(self.model.inputs).X)
+        place = None if background is None else dataset.place_of(background)
+        return dataset.windowed(replace(self._windowing(timing), background=place))
+
+    def unlabelled(self, source: Source, needed: Sequence[str]) -> UnlabelledData:
+        recorded = self.schema.recorded(source, needed)
+        X = recorded.X
+        channels = self.model.column_names(X, tuple(needed))
+        if self.model.framing is None:
+            return UnlabelledData(Rows(X), channels, recorded, self.schema)
+        timing = self.schema.with_rate(recorded.source, recorded.timing)
+        if not is_array(source):
+            unit_of = dict(zip(self.front.channels, self.front.units, strict=True))
+            dataset = Dataset.from_arrays(X, np.zeros(len(X), bool), channels=channels)
+            units = tuple(unit_of[name] for name in channels)
+            self._check_units(replace(dataset, source=recorded.source, units=units, timing=timing))
+        self._warn_if_unusable(X[:, [channels.index(name) for name in self.model.inputs]])
+        windowing = self._windowing(timing)
+        samples = Samples.of(X, timing, None, windowing)
+        recordings = Recordings.from_rows(samples.X, samples.is_first, windowing.rate_hz)
+        return UnlabelledData(recordings, channels, recorded, self.schema, samples.rows)
+
+    def _windowing(self, timing: Timing) -> Windowing:
+        framing = self.model.framing
+        assert framing is not None
+        assert timing.rate_hz is not None
+        if timing.rate_hz < (1 - MAX_RATE_DIFFERENCE) * framing.rate_hz:
+            log.warning(
+                "Recorded at %g Hz, so it lacks some of what this point sees at %g Hz.",
+                timing.rate_hz,
+                framing.rate_hz,
+            )
+        trained = Windowing(
+            rate_hz=framing.recorded_hz,
+            window_s=framing.window_s,
+            hop_s=framing.hop_s,
+            smoothing=framing.smoothing,
+            is_clips=self.front.reading.is_clips,
+        )
+        return trained.for_new_data(timing.fastest_hz)
+
+    def _check_units(self, dataset: Dataset) -> None:
+        """A real part was trained on 1 g at rest, which shows a unit that a file does not state."""
+        for axes in accelerometers(dataset) if self.front.options.get("mcu") else ():
+            if problem := gravity_problem(dataset, axes, only_units=True):
+                raise InputError(f"{dataset.source}: {problem}")
+
+    def _warn_if_unusable(self, X: Floats) -> None:
+        if unusable := self.model.mostly_unusable(X):
+            log.warning("Mostly missing or outside the training range: %s.", listed(unusable))

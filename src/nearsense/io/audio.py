@@ -1,0 +1,24 @@
+"""WAV and FLAC files."""
+
+from dataclasses import replace
+
+import polars as pl
+import soundfile
+
+from nearsense.data.limits import check_bytes
+from nearsense.io.files import File
+from nearsense.io.table import Table
+
+# Files of any depth are read as the counts of a 16-bit converter.
+FULL_SCALE = 2**15
+BYTES_PER_VALUE = 8
+
+
+def read_audio(file: File) -> Table:
+    with file.open() as stream, soundfile.SoundFile(stream) as sound:
+        check_bytes(file.source, BYTES_PER_VALUE * sound.frames * sound.channels)
+        values = FULL_SCALE * sound.read(dtype="float32", always_2d=True)
+    numbers = range(1, sound.channels + 1)
+    names = ["audio"] if sound.channels == 1 else [f"audio_{number}" for number in numbers]
+    table = Table.from_frame(pl.DataFrame(values, names, orient="row"), file)
+    return replace(table, rates_hz=[float(sound.samplerate)], line_word="sample")
