@@ -75,7 +75,7 @@ class MlpDesign:
         shuffler = np.random.RandomState(seed)
         mlp = MLPClassifier(self.widths, learning_rate_init=LEARNING_RATE, random_state=shuffler)
         for _ in range(self.n_epochs):
-            mlp.partial_fit(inputs, labels, training.classes)
+            mlp.partial_fit(inputs, labels, classes=training.classes)
             yield lambda codes: mlp.predict(scaler.transform(codes[:, self.channels]))
 
     def fit(self, training, n_rows, seed):

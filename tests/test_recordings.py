@@ -206,7 +206,7 @@ def test_samples_read_in_bursts_give_their_mean_rate():
         (lambda: windows(TABLE.drop(columns="time[s]")), "no time column. Give `rate_hz`"),
         (
             lambda: windows(
-                TABLE.assign(**{"time[s]": TABLE["time[s]"] * 1000}).rename(
+                TABLE.assign(**{"time[s]": TABLE["time[s]"] * 32768}).rename(
                     columns={"time[s]": "time"}
                 )
             ),

@@ -57,7 +57,7 @@ class Timing:
                 f"Rates range from {self.rate_hz:g} to {self.fastest_hz:g} Hz. Windows take the "
                 "lowest, unless you give another as `rate_hz`."
             ]
-        if self.is_guess and self.rate_hz:
+        if self.is_guess and self.rate_hz and self.remark:
             return [f"The rate is {self.rate_hz:g} Hz. {self.remark} `rate_hz` corrects that."]
         return []
 

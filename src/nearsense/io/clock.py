@@ -31,7 +31,10 @@ UNIT_NAMES = {1.0: "seconds", 1e-3: "milliseconds", 1e-6: "microseconds", 1e-9: 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Clock:
-    """A time column. `order` lists the rows stream by stream, and the rest is in that order."""
+    """A time column. `order` lists the rows stream by stream, and the rest is in that order.
+
+    Its unit `is_guess` unless it is stated. If it `is_date`, its size leaves little doubt.
+    """
 
     name: str
     order: Ints
@@ -39,6 +42,7 @@ class Clock:
     stamps: Stamps
     unit_s: float | None
     is_guess: bool
+    is_date: bool
 
     @property
     def rates_hz(self) -> Floats | None:
@@ -137,7 +141,9 @@ class Timeline:
     def _stated_rates_hz(self) -> Floats | None:
         """Each row's rate by its file's word, unless the clock knows better."""
         stated_hz = np.array(self.table.rates_hz, float)
-        if (self.clock and not self.clock.is_guess) or np.isnan(stated_hz).all():
+        if (self.clock and (self.clock.is_date or not self.clock.is_guess)) or np.isnan(
+            stated_hz
+        ).all():
             return None
         if np.nanmin(stated_hz) == np.nanmax(stated_hz):
             return np.array([np.nanmin(stated_hz)])
@@ -219,17 +225,26 @@ def _clock(
         is_wrap = is_within & (steps < -end / 2) & (steps > -end) & (steps < GAP_STEPS * step - end)
         times = times + np.append(0, end * np.cumsum(is_wrap))
     is_guess = not unit_s or name == MONITOR_CLOCK
-    unit_s = unit_s or unit_of_dates(float(np.nanmedian(times)), step)
+    date_unit_s = None if unit_s else unit_of_dates(float(np.nanmedian(times)), step)
+    unit_s = unit_s or date_unit_s
     stamps = measure_stamps(times, stream, unit_s or guess_unit(table, name, step))
     unit_s = unit_s or guess_unit(table, name, float(stamps.periods[0]))
     return Clock(
-        name=name, order=order, stream=stream, stamps=stamps, unit_s=unit_s, is_guess=is_guess
+        name=name,
+        order=order,
+        stream=stream,
+        stamps=stamps,
+        unit_s=unit_s,
+        is_guess=is_guess,
+        is_date=bool(date_unit_s),
     )
 
 
 def _oldest_first(times: Floats, order: Ints, stream: Ints) -> Ints:
     """Reverse the streams whose times mostly fall."""
-    directions = np.nan_to_num(np.sign(np.diff(times[order]))) * (np.diff(stream) == 0)
+    in_order = times[order]
+    filled = in_order[latest(~np.isnan(in_order))]
+    directions = np.nan_to_num(np.sign(np.diff(filled))) * (np.diff(stream) == 0)
     is_reversed = np.bincount(stream[1:], directions, stream[-1] + 1) < 0
     if not is_reversed.any():
         return order
@@ -241,6 +256,8 @@ def _oldest_first(times: Floats, order: Ints, stream: Ints) -> Ints:
 
 
 def _remark(clock: Clock) -> str:
+    if clock.is_date:
+        return ""
     if clock.name == MONITOR_CLOCK:
         return "It comes from the serial monitor's clock."
     if clock.unit_s:

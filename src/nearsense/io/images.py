@@ -57,6 +57,9 @@ def read_folder(
     source: str, files: Sequence[File], size: tuple[int, int] | None, like: Shape | None = None
 ) -> Dataset:
     """Read one folder of images for each class."""
+    tops = {file.name.partition("/")[0] for file in files}
+    if len(tops) == 1 and all(file.name.count("/") > 1 for file in files):  # as an archive has
+        files = [replace(file, name=file.name.partition("/")[2]) for file in files]
     if loose := [file for file in files if "/" not in file.name]:
         raise InputError(
             f"{loose[0].source}: has no class. Put each image in a folder named for its class."

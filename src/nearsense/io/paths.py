@@ -193,7 +193,8 @@ def _class_part(parts: Parts) -> tuple[str | None, str | None]:
     crossing = [key for key in varying if _are_crossed(parts[options[0]], parts[key])]
     if set(crossing) & set(options):
         return None, None
-    # Among `log_1`, `log_2` and `outdoor`, the names are no subjects.
-    if any(map(NO_CLASS.fullmatch, distinct.get("name", ()))):
+    # Neither `log` and `outdoor` are subjects, nor `take1_acc` and `take2_acc`.
+    names = distinct.get("name", ())
+    if any(map(NO_CLASS.fullmatch, names)) or len({re.sub(r"\d", "", name) for name in names}) == 1:
         crossing = [key for key in crossing if key != "name"]
     return options[0], next(iter(crossing), None)

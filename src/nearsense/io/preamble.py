@@ -6,7 +6,7 @@ from functools import lru_cache
 from nearsense.data.units import SECONDS_PER
 from nearsense.io.rates import rounded_rate
 
-VALUE = r"\W{0,8}?(?:(?:is|of|=)\s*)?(?P<value>\d+(?:[.,]\d+)?)[\s,;\"]{0,4}"
+VALUE = r'[^\w\n]{0,8}?(?:(?:is|of) )?(?P<value>\d+(?:[.,]\d+)?)[ \t,;"]{0,4}'
 HERTZ = r"k?hz|sps"
 RATE_WORDS = (
     r"(?:sampl(?:e|ing)|data|output)[ _]?(?:rate|freq(?:uency)?)|odr|(?:sampled|recorded) at"

@@ -30,6 +30,7 @@ PAUSE_STEPS = 20
 SAME_RATE_TOLERANCE = 0.01
 MAX_JITTER_TOLERANCE = 0.1
 MIN_STEPS_FOR_OWN_RATE = 10
+ERROR_DEVIATIONS = 4
 MIN_ROUNDING = 2e-4
 AUDIO_RATES_HZ = (11_025.0, 22_050.0)
 
@@ -205,7 +206,7 @@ class _Spans:
             duration = self.duration[is_near].sum()
             periods.append(duration / self.n_samples[is_near].sum())
             end_variance = np.sum((self.n_stretches * self.jitter**2)[is_near])
-            errors.append(2 * np.sqrt(end_variance) / duration)
+            errors.append(ERROR_DEVIATIONS * np.sqrt(end_variance) / duration)
             is_left = is_left & ~is_near
         if not periods:
             return np.array([default]), np.zeros(1), np.zeros(len(self.period), np.int64)

@@ -106,7 +106,7 @@ def summarize(dataset: Dataset) -> Summary:
         gaps=max(n_recordings - max(timing.n_streams, len(groups)), 0),
         is_clips=clip_lengths(dataset) is not None,
         notes=[*dataset.notes, *timing.notes],
-        problems=[*dataset.problems, *_problems(dataset, channels)],
+        problems=[*dataset.problems, *_problems(dataset, channels, classes)],
     )
 
 
@@ -171,17 +171,21 @@ def _classes(dataset: Dataset, rows: Ints, recording: Ints) -> list[ClassSummary
     ]
 
 
-def _problems(dataset: Dataset, channels: list[ChannelSummary]) -> list[str]:
+def _problems(
+    dataset: Dataset, channels: list[ChannelSummary], classes: list[ClassSummary]
+) -> list[str]:
     try:
         dataset.check_trainable()
     except InputError as error:
         return [str(error)]
+    is_testable = dataset.testable_classes()
     if dataset.group_index is None:
         too_few = f"Classes with under {MIN_ROWS_TO_TEST} rows, which are trained but untested"
     elif dataset.can_hold_out_groups:
         too_few = f"Classes with under {MIN_GROUPS_TO_TEST} groups, which are trained but untested"
     else:
         too_few = "Classes with one group, which can only be tested on the recording they train on"
+        is_testable |= all(each.recordings >= MIN_GROUPS_TO_TEST for each in classes)
     affected = {
         "Constant or empty channels, which stay off": [
             channel.name for channel in channels if not channel.maximum > channel.minimum
@@ -195,7 +199,7 @@ def _problems(dataset: Dataset, channels: list[ChannelSummary]) -> list[str]:
         f"Classes with under {RARE_CLASS_ROWS} rows; see `metric='balanced'`": list(
             dataset.classes[dataset.rows_per_class() < RARE_CLASS_ROWS]
         ),
-        too_few: list(dataset.classes[~dataset.testable_classes()]),
+        too_few: list(dataset.classes[~is_testable]),
     }
     is_uneven = dataset.timing is not None and dataset.timing.is_uneven
     uneven = ["The rate changes within a recording, so it cannot be cut into windows."] * is_uneven
