@@ -61,9 +61,7 @@ SETS = {"wrist": ("*", 2), "dsads": ("right_arm_acc*", 5), "har-signals": ("*_ac
 
 def engineers_figures(training, test, window_s, seed):
     """Return each design's test accuracy, and its sensor's and microcontroller's currents."""
-    windows = WindowOptions(
-        rate_hz=None, window_s=window_s, hop_s=None, background=None, smoothing=1
-    )
+    windows = WindowOptions(window_s=window_s)
     split = read_and_split(training, test, windows, seed)
     data = TrainingData.of(split.training, balanced=False, seed=seed)
     figures = {}

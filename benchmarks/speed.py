@@ -9,7 +9,7 @@ from importlib import import_module
 
 from timing import header
 
-PARTS = ("command", "estimator", "training", "noise", "compressive", "window")
+PARTS = ("command", "reading", "estimator", "training", "noise", "compressive", "window")
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import sensor_table
 
-from nearsense import InputError, load, tune
+from nearsense import InputError, inspect, load, tune
 
 QUICK = {"method": "paper", "budgets": 1}
 TABLE = sensor_table()
@@ -20,7 +20,7 @@ def test_the_same_subjects_in_the_data_and_the_test_set_are_refused():
         tune(two, test=again, **QUICK)
 
 
-@pytest.mark.parametrize("spelling", ["S1", "s01", "S 01", "s_1"])
+@pytest.mark.parametrize("spelling", ["S1", "s01", "S 01", "s_1", "subject 1", "1"])
 def test_a_subject_is_the_same_however_it_is_spelt(spelling):
     again = NEW[NEW.subject == "s1"].assign(subject=spelling)
     with pytest.raises(InputError, match="is in the training data too"):
@@ -126,3 +126,16 @@ def test_copies_of_short_clips_and_of_logs_that_mostly_idle_are_found(
             table.to_csv(tmp_path / label / f"log_{number}.csv", index=False)
     shutil.copy(tmp_path / "a/log_0.csv", tmp_path / "a/log_7.csv")
     assert len(tune(tmp_path, **QUICK).split.test_groups) == 6
+
+
+def test_with_grouping_turned_off_the_figure_says_so():
+    front = tune(load(TABLE, group="none"), test=NEW, **QUICK)
+    assert "Grouping was turned off" in front.recommended.caveats[0]
+
+
+def test_inspect_names_the_copy_and_the_empty_channel(tmp_path):
+    write_unrelated_logs(tmp_path, 0)
+    shutil.copy(tmp_path / "a/log_1.csv", tmp_path / "a/log_1 (1).csv")
+    assert inspect(tmp_path).problems == ["Left out as copies of others: 'a/log_1 (1).csv'."]
+    table = TABLE.assign(hum=TABLE.hum.mask(TABLE.activity == "run"))
+    assert "gives the class away" in inspect(table).problems[-1]

@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
-from nearsense import InputError, load
+from nearsense import InputError, inspect, load
 from nearsense.datasets import named
 from nearsense.papers.noise import papers_protocol
 
@@ -125,6 +126,44 @@ def test_the_format_samples(put, tmp_path, name, sample, copy, shape):
     dataset = load(name)
     assert dataset.X.shape == shape
     assert dataset.X[-1, 1] == np.loadtxt(source)[-1, 1 if name == "mhealth" else 3]
+
+
+@pytest.mark.skipif(not (REAL / "mhealth_format_sample").exists(), reason="needs its sample")
+def test_mhealths_gyroscope_follows_the_activity_and_its_magnetometer_does_not(put):
+    log = (REAL / "mhealth_format_sample/mHealth_subject1.log").read_bytes()
+    put("mhealth/mHealth_subject1.log", log)
+    for place in ("ankle", "arm"):
+        gyro, mag = (load("mhealth", channels=f"{place}_{name}_*") for name in ("gyro", "mag"))
+        turning = np.linalg.norm(gyro.X, axis=1)
+        assert turning[gyro.y == "sitting"].max() < 2 < 50 < turning[gyro.y == "running"].min()
+        assert np.ptp(np.linalg.norm(mag.X, axis=1)) < 1
+
+
+def test_hapt_keeps_the_time_between_its_intervals_for_a_background(put):
+    files = {
+        "activity_labels.txt": "1 WALKING  \n2 SIT_TO_STAND\n",
+        "RawData/labels.txt": "1 7 1 2 3\n1 7 2 5 5\n2 8 1 1 6\n",
+    }
+    for stem in ("exp01_user07", "exp02_user08"):
+        files[f"RawData/acc_{stem}.txt"] = lines([[row, 0, 1] for row in range(6)], " ")
+        files[f"RawData/gyro_{stem}.txt"] = lines([[0, 0, -row] for row in range(6)], " ")
+    put("hapt/hapt.zip", zipped(files))
+    dataset = load("hapt")
+    assert dataset.X[:3, [0, 5]].tolist() == [[1, -1], [2, -2], [4, -4]]
+    assert dataset.y[:3].tolist() == ["WALKING", "WALKING", "SIT_TO_STAND"]
+    assert (inspect(dataset).recordings, dataset.groups[-1]) == (3, 8)
+    assert inspect(dataset, background="none").classes["none"] == 3
+
+
+def test_spoken_digits_are_clips_of_their_speakers(put):
+    files = {}
+    for name in ("3_ann_0", "3_ben_10", "7_ann_1"):
+        soundfile.write(sound := io.BytesIO(), np.sin(range(99)) / 2, 8000, format="WAV")
+        files[f"master/recordings/{name}.wav"] = sound.getvalue()
+    put("fsdd/recordings.zip", zipped(files))
+    summary = inspect("spoken-digits")
+    assert (summary.classes, summary.groups) == ({"3": 198, "7": 99}, {"ann": 198, "ben": 99})
+    assert (summary.rate_hz, summary.recordings, summary.is_clips) == (8000, 3, True)
 
 
 def test_mnist_has_its_own_test_set(put):

@@ -173,3 +173,10 @@ def test_columns_without_names_are_never_guessed(walks, tmp_path):
     assert point.predict(tmp_path / "all").tolist() == point.predict(tmp_path / "channels").tolist()
     with pytest.raises(InputError, match="4 columns without names, where 3"):
         point.predict(tmp_path / "unlabelled")
+
+
+@pytest.mark.parametrize("n_rows", [25, 49, 75, 150])
+def test_a_test_set_of_one_class(walks, n_rows):
+    new = sensor_table(seed=1).assign(subject="new")
+    front = tune(walks, test=new[new.activity == "sit"][:n_rows], method="paper", budgets=1)
+    assert front.chance_accuracy == pytest.approx(1)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nearsense.data.dataset import Dataset
-from nearsense.data.gravity import accelerometers, gravity_problem
+from nearsense.data.gravity import gravity_problems
 from nearsense.errors import InputError
 from nearsense.evaluation import leaks
 from nearsense.loading.loader import load
@@ -18,7 +18,8 @@ def inspect(data: Source, *, background: object = None) -> Summary:
     """
     dataset = load(data).with_background(background)
     summary = summarize(dataset)
-    return replace(summary, problems=[*summary.problems, *_leaks(dataset), *_gravity(dataset)])
+    problems = [*summary.problems, *_leaks(dataset), *gravity_problems(dataset)]
+    return replace(summary, problems=problems)
 
 
 def _leaks(dataset: Dataset) -> list[str]:
@@ -27,10 +28,3 @@ def _leaks(dataset: Dataset) -> list[str]:
         return copies + leaks.check_missing_readings(dataset)
     except InputError as error:
         return [*copies, str(error)]
-
-
-def _gravity(dataset: Dataset) -> list[str]:
-    """Return what a real accelerometer would refuse."""
-    if not dataset.row_timing.rate_hz:
-        return []
-    return list(filter(None, (gravity_problem(dataset, axes) for axes in accelerometers(dataset))))

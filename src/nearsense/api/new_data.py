@@ -10,7 +10,7 @@ import numpy as np
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Windowing
-from nearsense.data.gravity import accelerometers, gravity_problem
+from nearsense.data.gravity import gravity_problems
 from nearsense.data.recordings import Recordings
 from nearsense.data.streams import Samples
 from nearsense.data.timing import MAX_RATE_DIFFERENCE, Timing
@@ -132,9 +132,9 @@ class NewData:
         return trained.for_new_data(timing.fastest_hz)
 
     def _check_units(self, dataset: Dataset) -> None:
-        """A real part was trained on 1 g at rest, which shows a unit that a file does not state."""
-        for axes in accelerometers(dataset) if self.front.options.get("mcu") else ():
-            if problem := gravity_problem(dataset, axes, only_units=True):
+        """Where training had 1 g at rest, gravity shows a unit that a file does not state."""
+        if self.front.reading.has_gravity:
+            for problem in gravity_problems(dataset, only_units=True):
                 raise InputError(f"{dataset.source}: {problem}")
 
     def _warn_if_unusable(self, X: Floats) -> None:

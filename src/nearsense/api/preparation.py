@@ -9,6 +9,7 @@ import numpy as np
 from nearsense.data.clips import clip_lengths, window_samples
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Windowing
+from nearsense.data.gravity import gravity_problems
 from nearsense.errors import InputError
 from nearsense.evaluation.splits import Split, split
 from nearsense.evaluation.training_data import check_classes_have_windows
@@ -87,8 +88,14 @@ class WindowOptions:
                 dataset.source,
                 f"{windowing.samples:,}",
             )
-        reading = replace(dataset.reading, is_clips=is_clips, is_rate_assumed=is_rate_assumed)
-        return replace(dataset, timing=timing, reading=reading).windowed(windowing)
+        dataset = replace(dataset, timing=timing)
+        reading = replace(
+            dataset.reading,
+            has_gravity=not gravity_problems(dataset),
+            is_clips=is_clips,
+            is_rate_assumed=is_rate_assumed,
+        )
+        return replace(dataset, reading=reading).windowed(windowing)
 
     def _refuse_options_without_window(self, is_annotated: bool) -> None:
         if self.is_for_real_part:

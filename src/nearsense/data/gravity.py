@@ -24,13 +24,15 @@ USUAL_UNITS = {"g": "g", "mg": "mg", "m/s^2": "m/s2"}
 UNIT_TOLERANCE = 0.2
 
 
-def accelerometers(dataset: Dataset) -> list[tuple[int, int, int]]:
-    """Return the x, y and z of each thing that has a unit of acceleration."""
-    return [
-        vector
-        for vector in vectors_among(dataset.channels)
-        if all(_size_g(dataset.units[channel]) for channel in vector)
+def gravity_problems(dataset: Dataset, *, only_units: bool = False) -> list[str]:
+    """Check the x, y and z of each thing that has a unit of acceleration, if the rate is known."""
+    vectors = vectors_among(dataset.channels) if dataset.row_timing.rate_hz else []
+    problems = [
+        gravity_problem(dataset, axes, only_units=only_units)
+        for axes in vectors
+        if all(_size_g(dataset.units[axis]) for axis in axes)
     ]
+    return list(filter(None, problems))
 
 
 def gravity_problem(dataset: Dataset, axes: Sequence[int], *, only_units: bool = False) -> str:
@@ -66,10 +68,11 @@ def _block_sizes_g(dataset: Dataset, axes: Sequence[int]) -> tuple[Floats, Ints,
     is_start = is_first.copy()
     is_start[:: max(round(BLOCK_S * timing.rate_hz), 1)] = True
     block = np.cumsum(is_start) - 1
+    n_blocks = np.count_nonzero(is_start)
     readings_g = np.array([_size_g(dataset.units[axis]) * dataset.X[rows, axis] for axis in axes])
     is_whole = ~np.isnan(readings_g).any(axis=0)
-    counts = np.bincount(block[is_whole], minlength=block[-1] + 1)
-    sums_g = [np.bincount(block[is_whole], each[is_whole], len(counts)) for each in readings_g]
+    counts = np.bincount(block[is_whole], minlength=n_blocks)
+    sums_g = [np.bincount(block[is_whole], each[is_whole], n_blocks) for each in readings_g]
     is_known = counts > 0
     sizes_g = np.linalg.norm(sums_g, axis=0)[is_known] / counts[is_known]
     return sizes_g, np.cumsum(is_first)[is_start][is_known], rows[is_start][is_known]

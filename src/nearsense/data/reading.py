@@ -15,5 +15,6 @@ class Reading:
     ignored_clocks: tuple[str, ...] = ()
     guessed_rate_factor: float = 1.0
     are_groups_off: bool = False
+    has_gravity: bool = False
     is_clips: bool = False
     is_rate_assumed: bool = False

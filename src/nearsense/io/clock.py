@@ -243,8 +243,9 @@ def _clock(
 def _oldest_first(times: Floats, order: Ints, stream: Ints) -> Ints:
     """Reverse the streams whose times mostly fall."""
     in_order = times[order]
-    filled = in_order[latest(~np.isnan(in_order))]
-    directions = np.nan_to_num(np.sign(np.diff(filled))) * (np.diff(stream) == 0)
+    if np.isnan(in_order).any():
+        in_order = in_order[latest(~np.isnan(in_order))]
+    directions = np.nan_to_num(np.sign(np.diff(in_order)), copy=False) * (np.diff(stream) == 0)
     is_reversed = np.bincount(stream[1:], directions, stream[-1] + 1) < 0
     if not is_reversed.any():
         return order
