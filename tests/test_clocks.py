@@ -73,11 +73,12 @@ def test_fast_captures_at_odd_times_are_no_bursts():
     assert (summary.rate_hz, summary.recordings) == (1000, 20)
 
 
-def test_a_counter_of_unknown_ticks_gives_no_rate():
-    assert inspect(log_of("time", (ROW * 655.36).round())).rate_hz is None
+@pytest.mark.parametrize("step", [655.36, 250, 1000])
+def test_a_counter_whose_unit_is_in_doubt_gives_no_rate(step):
+    assert inspect(log_of("time", (ROW * step).round())).rate_hz is None
 
 
-@pytest.mark.parametrize("column", ["device_id", "node", "MAC", "position"])
+@pytest.mark.parametrize("column", ["device_id", "node", "MAC", "imu", "position"])
 def test_rows_of_two_devices_are_taken_apart(column):
     times = ROW // 2 * 40 + ROW % 2 * 3
     dataset = load(log_of("time[ms]", times, **{column: np.where(ROW % 2, "left", "right")}))
@@ -93,6 +94,8 @@ def test_rows_of_two_devices_are_taken_apart(column):
         ("Device,X1\nSampling Frequency (Hz),12.5", 12.5),
         ("% ODR = 1.6 kHz", 1600),
         ("# fs=50", 50),
+        ("// Update Rate: 100.0Hz", 100),
+        ("Sample rate: 1,600 Hz", 1600),
         ("Recorded at 25Hz on the left wrist", 25),
         ("# sample interval: 20 ms", 50),
         ("# Baud rate: 115200\n# cutoff frequency: 10 Hz\n# FS: 4 g", None),
@@ -106,10 +109,17 @@ def test_a_preamble_states_the_rate(tmp_path, preamble, rate_hz):
     assert inspect(load(path, rate_hz=7)).rate_hz == 7
 
 
-def test_a_clock_knows_better_than_a_preamble(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "step", "rate_hz"), [("time[ms]", 20, 50), ("time", 0.04, 25), ("time", 100, 100)]
+)
+def test_a_preamble_at_most_gives_a_clock_its_unit(tmp_path, name, step, rate_hz):
     path = tmp_path / "log.csv"
-    path.write_text("# ODR: 100 Hz\n" + log_of("time[ms]", 20 * ROW).to_csv(index=False))
-    assert inspect(path).rate_hz == 50
+    path.write_text("# ODR: 100 Hz\n" + log_of(name, step * ROW).to_csv(index=False))
+    assert inspect(path).rate_hz == rate_hz
+
+
+def test_an_odometer_is_no_clock():
+    assert inspect(log_of("dist", 0.02 * ROW)).rate_hz is None
 
 
 def lines_of(form="{},{},{}"):
@@ -150,6 +160,46 @@ def test_a_serial_monitors_clock_gives_the_rate_and_its_pauses(tmp_path, prefix,
 def test_lines_for_a_plotter_name_their_values(tmp_path, form):
     summary = inspect_lines(tmp_path, ["Starting up: v1.2", *lines_of(form)])
     assert [channel.name for channel in summary.channels] == ["x", "y", "z"]
+
+
+@pytest.mark.parametrize(
+    ("form", "first_name", "unit"),
+    [
+        ("({}, {}, {})", "column_1", None),
+        ("ACC:{},{},{}", "column_1", None),
+        ("a/g:\t{}\t{}\t{}", "column_1", None),
+        ("I (1020) imu: {},{},{}", "column_1", None),
+        ("Acceleration X: {}, Y: {}, Z: {} m/s^2", "Acceleration X", "m/s^2"),
+        ("Acceleration: X:{}, Y: {}, Z: {} g", "Acceleration X", "g"),
+        (">ax:{}\n>ay:{}\n>az:{}", "ax", None),
+        ("Tilt X: {}, Y: {} deg\nTemperature: {} degC\n", "Tilt X", "deg"),
+        ('{{"ax": {}, "ay": {}, "az": {}}}', "ax", None),
+    ],
+)
+def test_lines_as_example_sketches_print_them(tmp_path, form, first_name, unit):
+    summary = inspect_lines(tmp_path, lines_of(form))
+    assert (summary.channels[0].name, summary.channels[0].unit) == (first_name, unit)
+    assert summary.recordings == 1
+
+
+def test_a_plotters_line_may_name_the_class(tmp_path):
+    lines = [
+        f"{line},label:{'sit' if n < 9 else 'run'}"
+        for n, line in enumerate(lines_of("x:{},y:{},z:{}"))
+    ]
+    assert inspect_lines(tmp_path, lines).classes == {"run": 391, "sit": 9}
+
+
+def test_comments_behind_semicolons_a_cut_off_first_line_and_zeros(tmp_path):
+    lines = [";Title, a logger", ";SampleRate, 50,Hz", ";x, y, z", *lines_of()]
+    assert inspect_lines(tmp_path, lines).rate_hz == 50
+    assert inspect_lines(tmp_path, ["x,y,z", "7,0.5", *lines_of(), "\0" * 99]).rows == 400
+
+
+def test_readings_with_a_unit_in_each_cell_are_refused_and_not_dropped():
+    table = log_of("t", ROW).astype({"acc_x": str})
+    with pytest.raises(InputError, match=r"column 'acc_x'.*is not a number"):
+        load(table.assign(acc_x=table.acc_x + " g"))
 
 
 def test_with_no_header_words_are_the_class_and_a_number_before_them_the_subject(tmp_path):

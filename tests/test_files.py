@@ -3,6 +3,7 @@
 import gzip
 import json
 import zipfile
+from dataclasses import replace
 
 import cbor2
 import numpy as np
@@ -158,7 +159,7 @@ def test_each_file_has_its_own_decimal_mark(tmp_path):
         ("gbk", ["走路", "跑步", "静止"]),
         ("cp932", ["歩く", "走る", "静止"]),
         ("cp949", ["걷기", "달리기", "앉기"]),
-        ("cp1253", ["τρέξιμο", "βάδισμα", "στάση"]),
+        ("cp1252", ["Stoß", "Hüpfen", "à_côté"]),
     ],
 )
 def test_labels_in_other_scripts(tmp_path, encoding, labels):
@@ -220,7 +221,8 @@ def test_small_logs_read_together_as_they_do_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "MAX_FILE_BYTES", 0)
     alone = load(tmp_path)
     np.testing.assert_array_equal(together.X, alone.X)
-    assert inspect(together) == inspect(alone)
+    assert replace(inspect(together), notes=[]) == replace(inspect(alone), notes=[])
+    assert "'bx_7.csv'" in together.notes[0]
     assert (inspect(alone).recordings, inspect(alone).rates_hz) == (60, [25, 50])
     monkeypatch.undo()
     (tmp_path / "ax_40.csv").write_text("# take 40\nx,y\n1,2\n3,oops\n5,6\n")

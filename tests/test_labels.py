@@ -30,6 +30,9 @@ def write_named(folder, names):
         ("fan_speed1 fan_speed2 idle1 idle2", "fan_speed1 fan_speed2 idle"),
         ("fan_speed_1 fan_speed_2 fan_off", "fan_off fan_speed_1 fan_speed_2"),
         ("fan_speed1_01 fan_speed1_02 fan_speed2_01", "fan_speed1 fan_speed2"),
+        ("low_speed_1 low_speed_2 no_load_1 no_load_2", "low_speed no_load"),
+        ("fan_speed_01 fan_speed_02 off_01", "fan_speed off"),
+        ("fan_25 fan_50 fan_100 off", "fan_100 fan_25 fan_50 off"),
         ("pump1 pump2 off", "off pump1 pump2"),
         ("pump1.1 pump1.2 pump2.1 pump2.2 fan1.1 fan2.1", "fan1 fan2 pump1 pump2"),
         ("open1 open2 close1 close2", "close open"),
@@ -288,3 +291,31 @@ def test_a_test_folder_of_one_person_is_read_as_the_training_folder_was(tmp_path
     assert tune(training, test=write("new", 1, ["dee"]), **options).split.test_groups == ["dee"]
     with pytest.raises(InputError, match="'ann' is in the training data too"):
         tune(training, test=write("known", 2, ["ann"]), **options)
+
+
+def test_a_folder_called_train_is_a_class_among_classes(tmp_path):
+    write_named(tmp_path, [f"{c}/{who}.csv" for c in ("walk", "train") for who in ("ann", "ben")])
+    dataset = load(tmp_path)
+    assert (list(dataset.classes), list(dataset.group_names)) == (["train", "walk"], ["ann", "ben"])
+
+
+def test_a_folder_that_file_names_repeat_may_be_the_subject(tmp_path):
+    write_named(
+        tmp_path, [f"{s}/{c}_{s}_R01.csv" for s in ("SA01", "SA02") for c in ("D01", "F01")]
+    )
+    with pytest.raises(InputError, match="do not say which part is the class"):
+        load(tmp_path)
+
+
+def test_times_count_from_the_files_first_sample_across_trials_and_a_late_sensor(tmp_path):
+    (marks := tmp_path / "marks.csv").write_text("file,onset,duration,label\nrec,5,2,fall\n")
+    times_s = np.arange(600) / 50
+    acc = pd.DataFrame({"time[s]": times_s, "x": np.cos(times_s) + 9 * (abs(times_s - 5.99) < 1)})
+    (data := tmp_path / "data").mkdir()
+    acc.assign(trial=times_s // 4).to_csv(data / "rec.csv", index=False)
+    assert (load(data, annotations=marks).X > 5).sum() == 100
+    (data / "rec.csv").rename(data / "rec_acc.csv")
+    acc[100:].to_csv(data / "rec_gyro.csv", index=False)
+    dataset = load(data, annotations=marks)
+    assert (dataset.X[:, 0] > 5).sum() == len(dataset) == 100
+    assert not inspect(dataset).is_clips

@@ -14,7 +14,7 @@ from nearsense import InputError, NoisyBayesClassifier
 from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.kernels import uncompiled
 from nearsense.model.dense import Dense
-from nearsense.model.device import Conditions, Device, run_device, sampled_signals, unlabelled_data
+from nearsense.model.device import Conditions, Device, as_one_stream, run_device, sampled_signals
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale, channel_ranges
 from nearsense.model.tables import Bins, TableSum
@@ -201,7 +201,7 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
     conditions = Conditions(with_margins=True)
 
     def results():
-        data = unlabelled_data(device, readings, None, None)
+        data = as_one_stream(readings, model.framing)
         sampled = sampled_signals(device.sensor.sampling, data, conditions).read(slice(0, 99))
         decisions = run_device(device, data, conditions)
         inputs = model.row_scale.apply(sampled)

@@ -13,7 +13,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 
 from nearsense import Front, InputError, NoisyBayesClassifier, inspect, load, tune
 from nearsense.api.preparation import WindowOptions
-from nearsense.data.glitches import find_glitches
+from nearsense.data.glitches import find_glitches, without_glitches
 
 AXES = [f"acc_{axis}[mg]" for axis in "xyz"]
 PITCHES_HZ = {"slow": 7, "middle": 8, "fast": 9.2}
@@ -116,14 +116,33 @@ def test_a_real_part_needs_one_g_at_rest(change, message):
     assert any("gravity" in problem for problem in inspect(table).problems)
 
 
-def test_a_file_that_states_no_unit_and_is_in_another_is_refused():
-    table = motion(3, 8)
-    point = tune(
-        table[table.subject > "s0"], test=table[table.subject == "s0"], **REAL_PART
-    ).points[0]
-    table[AXES] /= 1000
-    with pytest.raises(InputError, match="looks like g"):
-        point.predict(table.rename(columns=lambda name: name.replace("[mg]", "")))
+@pytest.mark.parametrize(("factor", "message"), [(0.001, "looks like g"), (4.096, "raw counts")])
+def test_a_file_that_states_no_unit_and_is_in_another_is_refused(factor, message):
+    table = motion(4, 8)
+    training = table[table.subject > "s1"]
+    options = {"window_s": 1, "max_flash": 1500, "budgets": 1e-4}
+    point = tune(training, test=table[table.subject == "s0"], **options).recommended
+    assert len(point.model.inputs) == 1
+    new = table[table.subject == "s1"].assign(**{name: factor * table[name] for name in AXES})
+    new = new.rename(columns=lambda name: name.replace("[mg]", ""))
+    for use in (point.predict, point.evaluate, lambda test: tune(training, test=test, **options)):
+        with pytest.raises(InputError, match=message):
+            use(new)
+
+
+def test_a_window_that_the_user_gave_crops_no_clip():
+    clips = hums([50] * 3, seconds=2).assign(trial=lambda table: table.index // 100)
+    options = WindowOptions(window_s=2, hop_s=0.5)
+    assert not options.apply(load(clips)).windowing.pads_clips
+    longer = WindowOptions(window_s=3).apply(load(clips)).windowing
+    assert (longer.pads_clips, longer.crops_clips) == (True, False)
+
+
+def test_a_glitch_does_not_ring_when_it_is_resampled():
+    table = hums([100, 50, 40], seconds=4)
+    table.loc[[200, 1500], AXES[0]] = 32767
+    dataset = WindowOptions(window_s=1).apply(load(table))
+    assert np.nanmax(np.abs(without_glitches(dataset.X, dataset.class_index)[:, 0])) < 400
 
 
 def write_words(folder, seed, n_takes):
@@ -162,7 +181,7 @@ def test_what_counts_as_clips(tmp_path):
     gestures = write(lambda: rng.normal(size=(rng.integers(50, 90), 2)).cumsum(axis=0))
     clips = WindowOptions().apply(gestures)
     assert len(clips) == 8 * clips.windowing.samples
-    assert clips.reading.is_rate_assumed
+    assert clips.read_options.is_rate_assumed
     assert WindowOptions(window_s=0).apply(gestures).windowing is None
     with pytest.raises(InputError, match="rate is unknown"):
         WindowOptions(is_for_real_part=True).apply(gestures)

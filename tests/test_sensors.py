@@ -90,7 +90,7 @@ def test_what_is_not_joined_is_named(tmp_path):
     (tmp_path / "walk/take1/Metadata.csv").write_text("version,device\n3,phone\n")
     summary = inspect(tmp_path)
     assert (summary.recordings, len(summary.channels)) == (3, 6)
-    assert "no file for 'gyro'): 'run/take1/acc.csv'" in summary.problems[0]
+    assert "no file for 'gyro' beside it): 'run/take1/acc.csv'" in summary.problems[0]
     assert "walk/take1/mag.csv" in summary.problems[1]
     assert "walk/take1/Metadata.csv" in " ".join(summary.notes)
 
@@ -176,3 +176,56 @@ def test_files_in_other_units_are_converted(tmp_path):
     )
     with pytest.raises(InputError, match=r"'acc.dps.' is in dps, but .* has it in mg"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize("has_subjects", [False, True])
+def test_subjects_and_captures_whose_clocks_start_again_are_not_mixed(tmp_path, has_subjects):
+    for sensor, rate_hz in (("acc", 50), ("gyro", 25)):
+        parts = [sensor_log(sensor, rate_hz).assign(subject=number) for number in range(3)]
+        table = pd.concat(parts)
+        table["x"] += 10 * table.subject
+        if not has_subjects:
+            del table["subject"]
+        table.to_csv(tmp_path / f"walk_{sensor}.csv", index=False)
+    dataset = load(tmp_path)
+    assert (inspect(dataset).rate_hz, inspect(dataset).recordings) == (50, 3)
+    levels = np.rint(dataset.select(["acc_x", "gyro_x"]).X / 10)
+    np.testing.assert_array_equal(levels, np.repeat([[0, 0], [1, 1], [2, 2]], 400, axis=0))
+
+
+def test_a_slow_sensor_must_overlap_too(tmp_path):
+    logs = {"acc": sensor_log("acc", 100), "gyro": sensor_log("gyro", 10, start_s=900)}
+    write(tmp_path, "{label}_{take}_{sensor}.csv", logs)
+    with pytest.raises(InputError, match="do not overlap"):
+        load(tmp_path)
+
+
+def test_files_that_were_opened_a_second_apart_are_one_recording(tmp_path):
+    logs = {"0_ACC": sensor_log("acc", 50), "1_GYRO": sensor_log("gyro", 50)}
+    write(tmp_path, "{label}/Band_20260304_10{take}00{sensor}.csv", logs)
+    assert_joined(load(tmp_path), ("acc", "gyro"), 50)
+
+
+def test_with_no_header_the_class_and_the_subject_survive_the_join(tmp_path):
+    for sensor in ("accel", "gyro"):
+        for subject in (1600, 1601):
+            table = sensor_log("acc", 20)
+            table["time[s]"] = (10**12 + 1e9 * table["time[s]"]).astype(int)
+            table.insert(0, "label", np.where(table.index < 80, "A", "B"))
+            table.insert(0, "subject", subject)
+            table.to_csv(tmp_path / f"data_{subject}_{sensor}.txt", header=False, index=False)
+    summary = inspect(tmp_path)
+    assert (list(summary.classes), list(summary.groups)) == (["A", "B"], ["1600", "1601"])
+    assert (len(summary.channels), summary.rate_hz) == (6, 20)
+
+
+def test_a_label_column_that_names_sensors_makes_no_events():
+    table = sensor_log("acc", 50).assign(type=np.repeat(["high_temp", "low_pressure"], 200))
+    assert len(load(table, label="type")) == 400
+
+
+def test_a_magnetometers_mg_is_the_milligauss(tmp_path):
+    for label, unit, factor in (("a", "uT", 1), ("b", "mG", 10)):
+        table = pd.DataFrame({f"mag_x[{unit}]": factor * np.array([40, 45, 41])})
+        table.to_csv(tmp_path / f"{label}{label}.csv", index=False)
+    np.testing.assert_allclose(load(tmp_path).X[:, 0], [40, 45, 41] * 2)

@@ -63,7 +63,7 @@ def front_of(
             "label_column": training.label_column,
             "group_column": training.group_column,
             "source_columns": training.source_columns,
-            "reading": training.reading,
+            "read_options": training.read_options,
             "split": summary,
             "chance_accuracy": outcome.chance_accuracy,
             "recommended_id": recommended.id,

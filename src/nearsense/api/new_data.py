@@ -10,7 +10,6 @@ import numpy as np
 from nearsense.arrays import Array, Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Windowing
-from nearsense.data.gravity import gravity_problems
 from nearsense.data.recordings import Recordings
 from nearsense.data.streams import Samples
 from nearsense.data.timing import MAX_RATE_DIFFERENCE, Timing
@@ -19,7 +18,7 @@ from nearsense.errors import InputError, listed
 from nearsense.loading.given_units import Units
 from nearsense.loading.options import PathLike
 from nearsense.loading.schema import Recorded, Schema
-from nearsense.loading.sources import Source, is_array
+from nearsense.loading.sources import Source
 from nearsense.model.device import Rows
 from nearsense.model.model import IntegerModel
 from nearsense.results.front import AnyFront
@@ -28,13 +27,12 @@ log = logging.getLogger("nearsense")
 
 
 @dataclass(frozen=True, eq=False)
-class UnlabelledData:
+class DeviceInput:
     """What a device runs on. Sample `i` of any recordings stands for `rows[i]` of `recorded`."""
 
     data: Rows | Recordings
     channels: Sequence[str]
     recorded: Recorded
-    schema: Schema
     rows: Ints | None = None
 
     def ends_of(self, windows: Windows) -> tuple[Array, Floats]:
@@ -42,12 +40,9 @@ class UnlabelledData:
         assert isinstance(self.data, Recordings)
         assert self.rows is not None
         origins = self.recorded.origins
-        times_s = origins.times_s(
-            self.recorded.timing, lambda timing: self.schema.with_rate("The recording", timing)
-        )
         first_samples = windows.start.astype(np.int64)
         rows = self.rows[first_samples]
-        ends_s = times_s[rows] + (windows.stop - first_samples) / self.data.rate_hz
+        ends_s = self.recorded.times_s[rows] + (windows.stop - first_samples) / self.data.rate_hz
         return np.array(origins.files)[origins.file_index[rows]], ends_s
 
 
@@ -66,7 +61,7 @@ class NewData:
         units: Units | None = None,
     ) -> Self:
         framing = model.framing
-        if rate_hz is not None and framing is None and not front.reading.annotations:
+        if rate_hz is not None and framing is None and not front.read_options.annotations:
             raise InputError("This run has no windows, so it needs no rate. Leave out `rate_hz`.")
         recorded_hz = front.options.get("rate_hz") if framing is None else framing.recorded_hz
         schema = replace(Schema.of(front, recorded_hz), given_hz=rate_hz, given_units=units)
@@ -84,33 +79,24 @@ class NewData:
         background = self.front.options.get("background")
         dataset = self.schema.labelled(source, needed, label, group, annotations)
         dataset = dataset.with_background(background).with_classes(self.model.labels)
-        if self.model.framing is None:
-            self._warn_if_unusable(dataset.select(self.model.inputs).X)
-            return dataset
-        timing = self.schema.with_rate(dataset.source, dataset.row_timing)
-        dataset = replace(dataset, timing=timing)
-        self._check_units(dataset)
         self._warn_if_unusable(dataset.select(self.model.inputs).X)
+        if self.model.framing is None:
+            return dataset
         place = None if background is None else dataset.place_of(background)
-        return dataset.windowed(replace(self._windowing(timing), background=place))
+        return dataset.windowed(replace(self._windowing(dataset.row_timing), background=place))
 
-    def unlabelled(self, source: Source, needed: Sequence[str]) -> UnlabelledData:
+    def unlabelled(self, source: Source, needed: Sequence[str]) -> DeviceInput:
         recorded = self.schema.recorded(source, needed)
         X = recorded.X
         channels = self.model.column_names(X, tuple(needed))
         if self.model.framing is None:
-            return UnlabelledData(Rows(X), channels, recorded, self.schema)
-        timing = self.schema.with_rate(recorded.source, recorded.timing)
-        if not is_array(source):
-            unit_of = dict(zip(self.front.channels, self.front.units, strict=True))
-            dataset = Dataset.from_arrays(X, np.zeros(len(X), bool), channels=channels)
-            units = tuple(unit_of[name] for name in channels)
-            self._check_units(replace(dataset, source=recorded.source, units=units, timing=timing))
+            return DeviceInput(Rows(X), channels, recorded)
+        timing = recorded.timing
         self._warn_if_unusable(X[:, [channels.index(name) for name in self.model.inputs]])
         windowing = self._windowing(timing)
         samples = Samples.of(X, timing, None, windowing)
         recordings = Recordings.from_rows(samples.X, samples.is_first, windowing.rate_hz)
-        return UnlabelledData(recordings, channels, recorded, self.schema, samples.rows)
+        return DeviceInput(recordings, channels, recorded, samples.rows)
 
     def _windowing(self, timing: Timing) -> Windowing:
         framing = self.model.framing
@@ -127,15 +113,10 @@ class NewData:
             window_s=framing.window_s,
             hop_s=framing.hop_s,
             smoothing=framing.smoothing,
-            is_clips=self.front.reading.is_clips,
+            pads_clips=self.front.read_options.pads_clips,
+            crops_clips=self.front.read_options.crops_clips,
         )
         return trained.for_new_data(timing.fastest_hz)
-
-    def _check_units(self, dataset: Dataset) -> None:
-        """Where training had 1 g at rest, gravity shows a unit that a file does not state."""
-        if self.front.reading.has_gravity:
-            for problem in gravity_problems(dataset, only_units=True):
-                raise InputError(f"{dataset.source}: {problem}")
 
     def _warn_if_unusable(self, X: Floats) -> None:
         if unusable := self.model.mostly_unusable(X):

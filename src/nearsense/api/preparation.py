@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearsense.data.clips import clip_lengths, window_samples
+from nearsense.arrays import Floats
+from nearsense.data.clips import are_often_shorter, clip_lengths, window_samples
 from nearsense.data.dataset import Dataset
 from nearsense.data.framing import Windowing
 from nearsense.data.gravity import gravity_problems
@@ -48,7 +49,7 @@ class WindowOptions:
 
     def apply(self, dataset: Dataset) -> Dataset:
         """Return the dataset as recordings with their windows, or as it is if there are none."""
-        is_annotated = dataset.whole is not None or dataset.reading.annotations is not None
+        is_annotated = dataset.whole is not None or dataset.read_options.annotations is not None
         dataset = dataset.with_background(self.background)
         if self.rate_hz is not None:
             dataset = with_given_rate(dataset, self.rate_hz)
@@ -57,45 +58,49 @@ class WindowOptions:
             self._refuse_options_without_window(is_annotated)
             return dataset
         found = dataset.row_timing
-        is_rate_assumed = not (
-            found.rate_hz or self.window_s or self.hop_s or self.is_for_real_part
+        needs_rate = bool(self.window_s or self.hop_s or self.is_for_real_part)
+        timing = found.with_rate(dataset.source, None, None if needs_rate else ASSUMED_RATE_HZ)
+        for note in found.notes if self.rate_hz is None else ():
+            log.warning("%s: %s", dataset.source, note)
+        dataset = replace(dataset, timing=timing)
+        windowing = self._windowing(dataset, lengths)
+        read_options = replace(
+            dataset.read_options,
+            has_gravity=not gravity_problems(dataset),
+            pads_clips=windowing.pads_clips,
+            crops_clips=windowing.crops_clips,
+            is_rate_assumed=not found.rate_hz,
         )
-        timing = found.with_rate(dataset.source, None, ASSUMED_RATE_HZ if is_rate_assumed else None)
-        assert timing.rate_hz is not None
-        if self.rate_hz is None:
-            for note in found.notes:
-                log.warning("%s: %s", dataset.source, note)
-        rate_hz = self.rate_hz or timing.rate_hz
-        window_s = self.window_s
-        is_clips = False
-        if lengths is not None:
-            window_s = window_s or window_samples(lengths * rate_hz / timing.rate_hz) / rate_hz
-            is_clips = bool(window_s >= np.median(lengths) / timing.rate_hz or not self.window_s)
-        assert window_s is not None
+        return replace(dataset, read_options=read_options).windowed(windowing)
+
+    def _windowing(self, dataset: Dataset, lengths: Floats | None) -> Windowing:
+        """`lengths` are those of any clips, in samples at the dataset's lowest rate."""
+        lowest_hz = dataset.row_timing.rate_hz
+        assert lowest_hz is not None
+        rate_hz = self.rate_hz or lowest_hz
+        if self.window_s:
+            window_s = self.window_s
+            pads_clips = lengths is not None and are_often_shorter(lengths, window_s * lowest_hz)
+        else:
+            assert lengths is not None
+            n_samples = window_samples(lengths * rate_hz / lowest_hz)
+            window_s = n_samples / rate_hz
+            pads_clips = True
+            log.warning(
+                f"Took each recording for a clip, and gave it one window of {n_samples:,} samples. "
+                "A `window_s` of 0 decides on single rows."
+            )
         windowing = Windowing(
             rate_hz=rate_hz,
             window_s=window_s,
             hop_s=window_s if self.hop_s is None else self.hop_s,
             smoothing=self.smoothing,
             background=None if self.background is None else dataset.place_of(self.background),
-            is_clips=is_clips,
+            pads_clips=pads_clips,
+            crops_clips=not self.window_s,
         )
         windowing.check()
-        if not self.window_s:
-            log.warning(
-                "%s: Took each recording for a clip, and gave it one window of %s samples. "
-                "A `window_s` of 0 decides on single rows.",
-                dataset.source,
-                f"{windowing.samples:,}",
-            )
-        dataset = replace(dataset, timing=timing)
-        reading = replace(
-            dataset.reading,
-            has_gravity=not gravity_problems(dataset),
-            is_clips=is_clips,
-            is_rate_assumed=is_rate_assumed,
-        )
-        return replace(dataset, reading=reading).windowed(windowing)
+        return windowing
 
     def _refuse_options_without_window(self, is_annotated: bool) -> None:
         if self.is_for_real_part:
@@ -116,15 +121,13 @@ def read_and_split(data: Source, test: Source | None, windows: WindowOptions, se
     dataset = windows.apply(loaded)
     windowing = dataset.windowing
     schema = Schema.of(dataset, None if windowing is None else windowing.rate_hz)
+    test = loaded.test if test is None else test
     if test is not None:
         test = schema.labelled(test, dataset.channels).with_background(windows.background)
-    else:
-        test = loaded.test
     if windowing is None:
         # Training reads whole rows.
         return split(replace(dataset, X=np.ascontiguousarray(dataset.X)), test, seed)
     check_classes_have_windows(dataset)
     if test is not None:
-        timing = schema.with_rate(test.source, test.row_timing)
-        test = replace(test, timing=timing).windowed(windowing.for_new_data(timing.fastest_hz))
+        test = test.windowed(windowing.for_new_data(test.row_timing.fastest_hz))
     return split(dataset, test, seed)

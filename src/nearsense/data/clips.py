@@ -16,12 +16,13 @@ ROWS_TO_JUDGE = 20_000
 # A few long clips do not stretch the window by more than this, beyond most of them.
 LENGTH_QUANTILE = 0.95
 MAX_STRETCH = 1.25
+MAX_SHORT_SHARE = 0.25
 
 
 def clip_lengths(dataset: Dataset) -> Floats | None:
     """Return each clip's length in samples at the lowest rate, or None if the data are no clips."""
     timing = dataset.timing
-    if timing is None or dataset.is_clips is False:
+    if timing is None or dataset.is_clips is False or dataset.whole is not None:
         return None
     rows, is_first = time_order(dataset.X, timing, dataset.group_index)
     starts = np.flatnonzero(is_first)
@@ -42,6 +43,11 @@ def clip_lengths(dataset: Dataset) -> Floats | None:
     return (
         lengths if timing.rate_hz or _is_signal(dataset.X[rows[first]], is_first[first]) else None
     )
+
+
+def are_often_shorter(lengths: Floats, n_samples: float) -> bool:
+    """Whether a window that the user chose would give many clips no decision."""
+    return bool(np.mean(lengths < round(n_samples)) > MAX_SHORT_SHARE)
 
 
 def window_samples(lengths: Floats) -> int:

@@ -14,7 +14,7 @@ from nearsense.data.framing import Windowing
 from nearsense.data.limits import MAX_CLASSES, MAX_MAGNITUDE, MIN_MAGNITUDE, check_columns
 from nearsense.data.names import Columns, normalized, numbered, unit_of
 from nearsense.data.order import unique_inverse
-from nearsense.data.reading import Reading
+from nearsense.data.read_options import ReadOptions
 from nearsense.data.recordings import Recordings
 from nearsense.data.streams import Samples
 from nearsense.data.timing import Timing
@@ -71,7 +71,7 @@ class Dataset:
     whole: Dataset | None = None
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
-    reading: Reading = field(default_factory=Reading)
+    read_options: ReadOptions = field(default_factory=ReadOptions)
     is_clips: bool | None = None
     has_only_sensors: bool = True
     timing: Timing | None = None
@@ -230,7 +230,7 @@ class Dataset:
             return self
         spellings = {_likeness(name): name for name in map(str, self.classes)}
         name = spellings.get(_likeness(str(label)), str(label))
-        return replace(self.whole.relabelled({UNANNOTATED: name}), reading=self.reading)
+        return replace(self.whole.relabelled({UNANNOTATED: name}), read_options=self.read_options)
 
     def with_classes(self, known: Array) -> Self:
         """Index the labels as in `known`. Labels that it lacks follow its own."""
@@ -300,7 +300,8 @@ class Dataset:
         is_extreme = (magnitudes > MAX_MAGNITUDE) | (
             (magnitudes > 0) & (magnitudes < MIN_MAGNITUDE)
         )
-        for channel in np.flatnonzero(is_extreme):
+        if is_extreme.any():
+            channel = is_extreme.argmax()
             raise InputError(
                 f"{self.source}: {self.channels[channel]!r} reaches {magnitudes[channel]:.3g}, "
                 f"outside the limits of {MIN_MAGNITUDE:g} to {MAX_MAGNITUDE:g}. Save it in another "

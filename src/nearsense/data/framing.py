@@ -19,8 +19,8 @@ Positive = Annotated[float, Field(gt=0)]
 class Windowing:
     """The windows that the user asks for, on recordings at `rate_hz`.
 
-    `background` is the index of the class that means "none of these". With `is_clips`, each
-    recording is one gesture or word, and is brought to the length of a window.
+    `background` is the index of the class that means "none of these". Where each recording is
+    one gesture or word, it `pads_clips` and `crops_clips` to the length of a window.
     """
 
     rate_hz: float
@@ -28,7 +28,8 @@ class Windowing:
     hop_s: float
     smoothing: int = 1
     background: int | None = None
-    is_clips: bool = False
+    pads_clips: bool = False
+    crops_clips: bool = False
 
     @property
     def samples(self) -> int:

@@ -8,7 +8,7 @@ from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.names import vectors_among
 from nearsense.data.timing import time_order
-from nearsense.data.units import SIZES, size_of
+from nearsense.data.units import MAGNETOMETER, SIZES, size_of
 from nearsense.errors import listed
 
 BLOCK_S = 1
@@ -31,6 +31,7 @@ def gravity_problems(dataset: Dataset, *, only_units: bool = False) -> list[str]
         gravity_problem(dataset, axes, only_units=only_units)
         for axes in vectors
         if all(_size_g(dataset.units[axis]) for axis in axes)
+        and not MAGNETOMETER.search(dataset.channels[axes[0]])
     ]
     return list(filter(None, problems))
 
@@ -89,7 +90,7 @@ def _cause(sizes_g: Floats, unit: str | None, only_units: bool) -> str:
                 f"{found}, where gravity gives 1 g, so their unit looks like {name}. Correct it in "
                 "the header, or with `units`."
             )
-    if only_units:
+    if size_g < 1 and only_units:
         return ""
     if size_g < 1:
         return (

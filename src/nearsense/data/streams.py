@@ -7,6 +7,7 @@ import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask, repeated_ranges
 from nearsense.data.framing import RATE_TOLERANCE, Windowing
+from nearsense.data.glitches import without_glitches
 from nearsense.data.limits import check_bytes
 from nearsense.data.recordings import Recordings
 from nearsense.data.resampling import resample
@@ -36,7 +37,7 @@ class Samples:
         if timing.row_rates_hz is not None:
             rates_hz = timing.row_rates_hz[rows[is_first]]
         samples = samples._resampled(rates_hz / windowing.rate_hz)
-        return samples._as_clips(windowing.samples) if windowing.is_clips else samples
+        return samples._as_clips(windowing) if windowing.pads_clips else samples
 
     def _resampled(self, steps: Floats) -> Self:
         """Take a sample every so many, given for each recording."""
@@ -48,27 +49,28 @@ class Samples:
                 f"A recording's rate is over {MAX_RATE_RATIO} times too high or too low. Check the "
                 "unit of its time column."
             )
-        old = Recordings.from_rows(self.X, self.is_first, 1.0)
-        counts = np.maximum(np.rint((old.stops - old.starts) / steps), 1).astype(np.int64)
+        starts = np.flatnonzero(self.is_first)
+        lengths = np.diff(starts, append=len(self.X))
+        counts = np.maximum(np.rint(lengths / steps), 1).astype(np.int64)
         n_channels = self.X.shape[1]
         check_bytes("The resampled data", self.X.itemsize * n_channels * int(counts.sum()))
         recording, rank = repeated_ranges(counts)
-        starts = old.starts[recording]
-        stops = old.stops[recording]
-        instants = starts + rank * steps[recording]
+        instants = starts[recording] + rank * steps[recording]
+        lasts = (starts + lengths - 1)[recording]
+        nearest = np.minimum(np.rint(instants).astype(np.int64), lasts)
         X = np.empty((len(instants), n_channels), self.X.dtype)
         for step in np.unique(steps).tolist():
             some = steps[recording] == step
-            spans = (instants[some], starts[some], stops[some])
-            X[some] = resample(old.signals, np.arange(n_channels), *spans, 0, max(step, 1)).T
-        nearest = np.minimum(np.rint(instants).astype(np.int64), stops - 1)
+            on_time = np.minimum(instants[some], lasts[some])
+            X[some] = interpolated(self.X, self.is_first, on_time, max(step, 1))
         return type(self)(X, self.rows[nearest], rank == 0)
 
-    def _as_clips(self, n_samples: int) -> Self:
+    def _as_clips(self, windowing: Windowing) -> Self:
         """Hold a short clip's last sample, and keep the most active part of a long one."""
         starts = np.flatnonzero(self.is_first)
         lengths = np.diff(starts, append=len(self.rows))
-        is_clip = lengths < MAX_CLIP_WINDOWS * n_samples
+        n_samples = windowing.samples
+        is_clip = lengths < n_samples * (MAX_CLIP_WINDOWS if windowing.crops_clips else 1)
         offsets = np.zeros_like(starts)
         for clip in np.flatnonzero(is_clip & (lengths > n_samples)):
             offsets[clip] = _most_active(self.X[starts[clip] :][: lengths[clip]], n_samples)
@@ -77,6 +79,24 @@ class Samples:
         recording, rank = repeated_ranges(counts)
         taken = starts[recording] + np.minimum(offsets[recording] + rank, lengths[recording] - 1)
         return type(self)(self.X[taken], self.rows[taken], rank == 0)
+
+
+def interpolated(X: Floats, is_first: Mask, instants: Floats, decimation: float = 1.0) -> Floats:
+    """Return band-limited rows at `instants`, each from the recording that is nearest.
+
+    A wild reading stays one wild reading. Filtered, it would ring as a real impact does.
+    """
+    nearest = np.rint(instants).astype(np.int64)
+    tame = without_glitches(X, np.zeros(len(X), np.int32))
+    recordings = Recordings.from_rows(tame, is_first, 1.0)
+    recording = np.cumsum(is_first)[nearest] - 1
+    starts = recordings.starts[recording]
+    stops = recordings.stops[recording]
+    inside = np.clip(instants, starts, stops - 1)
+    channels = np.arange(X.shape[1])
+    smooth = resample(recordings.signals, channels, inside, starts, stops, 0, decimation).T
+    is_wild = np.isnan(tame[nearest]) & ~np.isnan(X[nearest])
+    return np.where(is_wild, X[nearest], smooth)
 
 
 def _most_active(clip: Floats, n_samples: int) -> int:

@@ -11,6 +11,7 @@ from nearsense.errors import InputError
 
 # A rate that the user gives may differ from the time column's by this share.
 MAX_RATE_DIFFERENCE = 0.1
+NO_CLOCK = "It has no time column."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,7 +35,7 @@ class Timing:
     ticks: Ints
     rate_hz: float | None = None
     row_rates_hz: Floats | None = None
-    remark: str = "It has no time column."
+    remark: str = NO_CLOCK
     is_guess: bool = False
     is_uneven: bool = False
     is_recorded: bool = True
@@ -59,6 +60,8 @@ class Timing:
             ]
         if self.is_guess and self.rate_hz and self.remark:
             return [f"The rate is {self.rate_hz:g} Hz. {self.remark} `rate_hz` corrects that."]
+        if not self.rate_hz and self.remark != NO_CLOCK:
+            return [f"The rate is unknown. {self.remark}"]
         return []
 
     def rows(self, index: Ints | Mask | slice) -> Self:

@@ -42,6 +42,8 @@ OTHER_SIZES = {
     "temperature": {"°c": 1, "degc": 1, "k": 1, "°f": 5 / 9, "degf": 5 / 9},
 }
 ZEROS_IN_CELSIUS = {"k": -273.15, "°f": -160 / 9, "degf": -160 / 9}
+MAGNETOMETER = re.compile(r"(?i)mag(?!nit)|compass|^m_?[xyz]")
+GAUSS = {"g": "gauss", "gs": "gauss", "mg": "mgauss"}
 MULTIPLE = re.compile(r"(?P<factor>\d*\.?\d+(?:e-?\d+)?)?(?P<symbol>.*?)(/lsb)?")
 
 
@@ -76,6 +78,12 @@ def parse_unit(text: str | None) -> Unit | None:
     return None
 
 
+def unit_of_channel(name: str, text: str | None) -> Unit | None:
+    """For a magnetometer, `G` is the gauss."""
+    symbol = _symbol(text or "")
+    return parse_unit(GAUSS.get(symbol, symbol) if MAGNETOMETER.search(name) else text)
+
+
 def size_of(text: str | None) -> tuple[Quantity, float] | None:
     """Return what a unit of motion measures, and its size in g or degrees a second."""
     unit = parse_unit(text)
@@ -85,12 +93,12 @@ def size_of(text: str | None) -> tuple[Quantity, float] | None:
     return None
 
 
-def conversion(source: str | None, target: str | None) -> Conversion | None:
-    """Return how readings go from one unit to another, or None if they cannot."""
+def conversion(source: str | None, target: str | None, name: str = "") -> Conversion | None:
+    """Return how a channel's readings go from one unit to another, or None if they cannot."""
     if _symbol(source or "") == _symbol(target or ""):
         return Conversion()
-    old = parse_unit(source)
-    new = parse_unit(target)
+    old = unit_of_channel(name, source)
+    new = unit_of_channel(name, target)
     if old is None or new is None or old.quantity != new.quantity:
         return None
     return Conversion(old.size / new.size, (old.zero - new.zero) / new.size)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from nearsense.arrays import Ints
 from nearsense.data.dataset import MIN_GROUPS_TO_TEST, MIN_ROWS_TO_TEST, Dataset
-from nearsense.data.reading import Reading
+from nearsense.data.read_options import ReadOptions
 from nearsense.errors import InputError, listed
 from nearsense.evaluation import leaks
 from nearsense.evaluation.folds import MIN_FOLD_DECISIONS, Folds, assign_folds, count_decisions
@@ -81,7 +81,7 @@ def split(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     for note in notes:
         log.warning("%s: %s", dataset.source, note)
     caveats += leaks.check_missing_readings(dataset)
-    caveats += _reading_caveats(dataset.reading)
+    caveats += _reading_caveats(dataset.read_options)
     by: Unit = "blocks"
     how = "in contiguous blocks"
     if dataset.can_hold_out_groups:
@@ -128,11 +128,11 @@ def split(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     return replace(planned, summary=summary.model_copy(update=details))
 
 
-def _reading_caveats(reading: Reading) -> list[str]:
+def _reading_caveats(options: ReadOptions) -> list[str]:
     applies = {
-        GROUPS_OFF: reading.are_groups_off,
-        CLIPS: reading.is_clips,
-        ASSUMED_RATE: reading.is_rate_assumed,
+        GROUPS_OFF: options.are_groups_off,
+        CLIPS: options.pads_clips,
+        ASSUMED_RATE: options.is_rate_assumed,
     }
     return [caveat for caveat, is_true in applies.items() if is_true]
 

@@ -23,6 +23,7 @@ from nearsense.io.times import read_times
 ANNOTATION = "annotation"
 # An interval's ends are rounded, and so are the stamps.
 SLACK_PERIODS = 0.01
+MAX_OVERRUN_S = 2
 MAX_SHARE_OUTSIDE = 0.25
 type WithRate = Callable[[Timing], Timing]
 """Settles on a rate where the clock leaves it open."""
@@ -78,9 +79,14 @@ def annotated(timeline: Timeline, intervals: Sequence[Interval], with_rate: With
     code_of_row = np.zeros(len(table), np.int32)
     bounds = np.searchsorted(table.file_index, np.arange(len(table.files) + 1))
     outside = []
+    overruns = []
     n_overlaps = 0
     for file, own in by_file.items():
         rows = np.arange(bounds[file], bounds[file + 1])
+        if Axis.SECONDS in places:
+            limit_s = places[Axis.SECONDS][rows].max() + MAX_OVERRUN_S
+            if any(each.axis is Axis.SECONDS and float(each.end) > limit_s for each in own):
+                overruns.append(table.files[file].name)
         for interval, inside in _rows_inside(own, rows, places):
             code = codes.setdefault(str(interval.label), len(codes))
             n_overlaps += int(np.count_nonzero(~np.isin(code_of_row[inside], (0, code))) > 1)
@@ -96,10 +102,13 @@ def annotated(timeline: Timeline, intervals: Sequence[Interval], with_rate: With
     affected = {
         "Annotations name recordings that are not here": unknown,
         "No annotation names these, so they count only as `background`": unannotated,
+        "Intervals end after these do; count from their first sample": overruns,
         "These intervals hold no sample": outside,
     }
     problems = [f"{problem}: {listed(names, 4)}." for problem, names in affected.items() if names]
-    notes = [f"{n_overlaps:,} intervals lie on longer ones, and replace them."] * bool(n_overlaps)
+    notes = []
+    if n_overlaps:
+        notes.append(f"{n_overlaps:,} intervals lie on longer ones, and replace them.")
     labels = pl.Series(list(codes)).gather(code_of_row)
     return replace(
         table.with_columns({ANNOTATION: labels}),

@@ -102,6 +102,8 @@ def _of_table(table: Table) -> list[Interval]:
     }
     if not table.named and len(table.names) == len(COLUMN_WORDS):
         found = dict(zip(("recording", "start", "end", "label"), table.names, strict=True))
+    if found["start"] and not found["end"]:
+        table, found["end"] = _with_ends(table, found["start"])
     start, end, label = found["start"], found["end"], found["label"]
     if start is None or end is None or label is None:
         raise InputError(
@@ -123,6 +125,15 @@ def _of_table(table: Table) -> list[Interval]:
         path = None if recording is None else str(recording).strip()
         intervals.append(Interval(path, first, last, str(name).strip(), axis))
     return intervals
+
+
+def _with_ends(table: Table, start: str) -> tuple[Table, str | None]:
+    """Add a column of ends to a table that has durations."""
+    for name in table.names:
+        if "duration" in words(name):
+            ends = _seconds(table, start) + _seconds(table, name)
+            return table.with_columns({"end_s": ends}), "end_s"
+    return table, None
 
 
 def _seconds(table: Table, name: str) -> pl.Series:

@@ -8,7 +8,7 @@ from itertools import batched
 
 import numpy as np
 
-from nearsense.errors import InputError
+from nearsense.errors import InputError, listed
 from nearsense.io.decoding import decode
 from nearsense.io.files import File
 from nearsense.io.preamble import stated_rate_hz
@@ -27,6 +27,7 @@ class _Log:
     file: File
     preamble: bytes
     body: bytes
+    is_cut_off: bool
 
 
 @dataclass
@@ -48,7 +49,11 @@ class _Batch:
             return False
         if b"\r" in body or (b'"' in body and UNCLOSED_QUOTE.search(body)):
             return False
-        self.logs.append(_Log(file, preamble, body if body.endswith(b"\n") else body + b"\n"))
+        whole_lines, _, tail = body.rpartition(b"\n")
+        is_cut_off = bool(tail.strip()) and _n_marks(tail) < _n_marks(body.partition(b"\n")[0])
+        if tail:
+            body = (whole_lines if is_cut_off else body) + b"\n"
+        self.logs.append(_Log(file, preamble, body, is_cut_off))
         return True
 
 
@@ -73,6 +78,11 @@ def read_in_batches(files: Sequence[File]) -> tuple[list[Table], list[File]]:
             else:
                 alone.append(result)
     return tables, alone
+
+
+def _n_marks(line: bytes) -> int:
+    """Count a line's separators. Commas are those only if it has no others."""
+    return len(line.translate(None, NOT_SEPARATORS)) or line.count(b",")
 
 
 def _separators(body: bytes) -> set[int]:
@@ -118,8 +128,10 @@ def _as_one_table(batch: _Batch, logs: Sequence[_Log]) -> Table | None:
     if table.notes or file_of_row[0] < 0 or not np.bincount(file_of_row, minlength=len(logs)).all():
         return None
     rates_hz = [stated_rate_hz(log.preamble.decode("latin-1")) for log in logs]
+    cut_off = [log.file.name for log in logs if log.is_cut_off]
     return replace(
         table,
+        notes=(f"Skipped the cut-off last line of {listed(cut_off, 3)}.",) if cut_off else (),
         files=[log.file for log in logs],
         file_of_row=file_of_row,
         lines=table.lines - lines_before[file_of_row],

@@ -1,5 +1,7 @@
 """A table's rows in time: their streams, their rate, and where the recordings have gaps."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nearsense.arrays import Floats, Ints, Mask, latest
-from nearsense.data.timing import Origins, Timing
+from nearsense.data.timing import NO_CLOCK, Origins, Timing
 from nearsense.errors import InputError
 from nearsense.io import roles
 from nearsense.io.rates import GAP_STEPS, Stamps, measure_stamps, rounded_rate
@@ -16,12 +18,15 @@ from nearsense.io.table import Table
 from nearsense.io.text import MONITOR_CLOCK
 from nearsense.io.times import SECONDS_PER_DAY, guess_unit, read_times, time_columns, unit_of_dates
 
-# Where counters of 16, 24 and 32 bits, and clocks without a date, start again.
-COUNTER_ENDS = (2.0**16, 2.0**24, 2.0**32, SECONDS_PER_DAY, 3600.0)
+# Where counters of 16, 24 and 32 bits, and the fields of a clock, start again.
+COUNTER_ENDS = (2.0**16, 2.0**24, 2.0**32, SECONDS_PER_DAY, 3600.0, 1000.0, 60.0)
 # Blank lines that come more often than this only space the rows out.
 MIN_ROWS_PER_CAPTURE = 4
 ROWS_TO_JUDGE = 200
-MIN_RISING_SHARE = 0.9
+MIN_REGULAR_SHARE = 0.7
+CLOCK_WORDS = re.compile(r"(?i)time|stamp|clock|tick")
+# A rate in the preamble gives the clock's unit, if they agree this well on a power of ten.
+MAX_DECADE_ERROR = 0.05
 MAX_DEVICES = 32
 # Rows of several devices come in quick pairs: this share of steps is under half the mean.
 MIN_MIXED_SHARE = 0.2
@@ -61,14 +66,13 @@ class Timeline:
     order: Ints
     stream: Ints
     clock: Clock | None = None
-    remark: str = "It has no time column."
+    remark: str = NO_CLOCK
 
     @classmethod
     def of(cls, table: Table, unused: Sequence[str]) -> Self:
         """Use the best time column among those that are no channels."""
         unused = [name for name in unused if name not in table.path_parts]
-        keys = roles.named_like(roles.GROUP_NAMES + roles.DEVICE_NAMES, unused)
-        keys += [name for name in unused if name == table.group_column and name not in keys]
+        keys = stream_keys(table, unused)
         order, stream = stream_order(table, keys)
         remark = cls.remark
         for name in _clock_columns(table, unused, keys):
@@ -112,15 +116,24 @@ class Timeline:
     @property
     def origins(self) -> Origins:
         steps = np.ones(len(self.order) - 1)
+        is_new_stream = np.diff(self.stream) != 0
+        # Where the rows of two streams interleave, they were recorded at the same time.
+        is_alongside = is_new_stream & (np.diff(self.order) < 0)
+        file_index = self.table.file_index[self.order]
+        is_start = np.append(True, np.diff(file_index) != 0)
         if (clock := self.clock) is not None:
             periods = clock.stamps.periods
             if clock.unit_s and (rates_hz := clock.rates_hz) is not None:
                 periods = 1 / (rates_hz * clock.unit_s)
             measured = np.diff(clock.stamps.times) / periods[clock.stamps.period_index[1:]]
             # Where the clock starts again, time goes on from where it was.
-            steps = np.where((measured > 0) | (self._is_joined & (measured <= 0)), measured, 1)
+            is_true = (measured > 0) | ((self._is_joined | is_alongside) & (measured <= 0))
+            steps = np.where(is_true, measured, 1)
+        else:
+            is_start[1:] |= is_alongside
         elapsed = np.append(0, np.cumsum(steps))
-        elapsed -= elapsed[latest(np.diff(self.stream, prepend=-1) != 0)]
+        elapsed -= elapsed[latest(is_start)]
+        elapsed += np.array([file.skipped_periods for file in self.table.files])[file_index]
         names = [file.name for file in self.table.files]
         return Origins(files=names, file_index=self.table.file_index, periods=self._by_row(elapsed))
 
@@ -139,11 +152,9 @@ class Timeline:
 
     @property
     def _stated_rates_hz(self) -> Floats | None:
-        """Each row's rate by its file's word, unless the clock knows better."""
+        """Each row's rate by its file's word, unless the device has a clock."""
         stated_hz = np.array(self.table.rates_hz, float)
-        if (self.clock and (self.clock.is_date or not self.clock.is_guess)) or np.isnan(
-            stated_hz
-        ).all():
+        if (self.clock and self.clock.name != MONITOR_CLOCK) or np.isnan(stated_hz).all():
             return None
         if np.nanmin(stated_hz) == np.nanmax(stated_hz):
             return np.array([np.nanmin(stated_hz)])
@@ -153,6 +164,12 @@ class Timeline:
         values = np.empty(len(in_order))
         values[self.order] = in_order
         return values
+
+
+def stream_keys(table: Table, names: Sequence[str]) -> list[str]:
+    """Return those of the columns that tell subjects or devices apart."""
+    keys = roles.named_like(roles.GROUP_NAMES + roles.DEVICE_NAMES, names)
+    return keys + [name for name in names if name == table.group_column and name not in keys]
 
 
 def stream_order(table: Table, keys: Sequence[str]) -> tuple[Ints, Ints]:
@@ -170,13 +187,15 @@ def _clock_columns(table: Table, unused: Sequence[str], keys: Sequence[str]) -> 
     """Return the time columns, and then any that count like a clock."""
     named = time_columns(table, unused)
     others = [name for name in unused if name not in (*named, *keys, *table.added)]
-    others = [name for name in others if not roles.is_index_name(name)]
+    others = [name for name in others if not table.named or CLOCK_WORDS.search(name)]
     return [*named, *(name for name in others if _counts_up(table, name))]
 
 
 def _counts_up(table: Table, name: str) -> bool:
     values = table.column(name).head(ROWS_TO_JUDGE).cast(pl.Float64, strict=False).to_numpy()
-    return bool(len(values) > 1 and np.mean(np.diff(values) > 0) > MIN_RISING_SHARE)
+    steps = np.diff(values)
+    step = np.median(steps) if len(steps) else 0
+    return bool(np.mean(np.abs(steps - step) < step / 4) > MIN_REGULAR_SHARE) if step > 0 else False
 
 
 def _device_column(
@@ -228,7 +247,7 @@ def _clock(
     date_unit_s = None if unit_s else unit_of_dates(float(np.nanmedian(times)), step)
     unit_s = unit_s or date_unit_s
     stamps = measure_stamps(times, stream, unit_s or guess_unit(table, name, step))
-    unit_s = unit_s or guess_unit(table, name, float(stamps.periods[0]))
+    unit_s = unit_s or _unit_by_stated_rate(table, name, stamps, order)
     return Clock(
         name=name,
         order=order,
@@ -238,6 +257,20 @@ def _clock(
         is_guess=is_guess,
         is_date=bool(date_unit_s),
     )
+
+
+def _unit_by_stated_rate(table: Table, name: str, stamps: Stamps, order: Ints) -> float | None:
+    """Return the unit on which the clock and a stated rate agree, or else the likeliest one."""
+    guess_s = guess_unit(table, name, float(stamps.periods[0]))
+    stated_hz = np.array(table.rates_hz or [None], float)
+    if np.isnan(stated_hz).all():
+        return guess_s
+    file = np.isnan(stated_hz).argmin()
+    period = stamps.periods[stamps.period_index[np.argmax(table.file_index[order] == file)]]
+    decades = -math.log10(stated_hz[file] * period)
+    if abs(decades - round(decades)) < MAX_DECADE_ERROR:
+        return 10.0 ** round(decades)
+    return guess_s or 10**decades
 
 
 def _oldest_first(times: Floats, order: Ints, stream: Ints) -> Ints:
@@ -262,5 +295,6 @@ def _remark(clock: Clock) -> str:
     if clock.name == MONITOR_CLOCK:
         return "It comes from the serial monitor's clock."
     if clock.unit_s:
-        return f"Column {clock.name!r} was taken to be in {UNIT_NAMES.get(clock.unit_s, 'days')}."
+        unit = f"units of {clock.unit_s:.4g} s"
+        return f"Column {clock.name!r} was taken to be in {UNIT_NAMES.get(clock.unit_s, unit)}."
     return f"Column {clock.name!r} has no unit, as in 'time[ms]'."

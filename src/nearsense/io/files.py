@@ -25,7 +25,8 @@ ARCHIVE_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, Ru
 class File:
     """`name` is its path under the user's folder, and `source` is how messages name it.
 
-    A recording that was joined from several files has their names as `parts`.
+    A recording that was joined from several files has their names as `parts`. Its rows start
+    `skipped_periods` after its first sample, where all sensors have readings.
     """
 
     name: str
@@ -33,6 +34,7 @@ class File:
     size_bytes: int = 0
     open: Callable[[], IO[bytes]] = io.BytesIO
     parts: tuple[str, ...] = ()
+    skipped_periods: float = 0.0
 
     @classmethod
     def at(cls, path: Path) -> Self:

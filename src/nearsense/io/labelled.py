@@ -7,13 +7,15 @@ import numpy as np
 
 from nearsense.arrays import Array, Ints
 from nearsense.data.dataset import Dataset
-from nearsense.data.reading import Reading
+from nearsense.data.read_options import ReadOptions
 from nearsense.errors import InputError, listed
 from nearsense.io import roles
 from nearsense.io.clock import Timeline
 from nearsense.io.columns import named_non_sensors, remark_columns
 from nearsense.io.table import Table
 from nearsense.io.times import time_columns
+
+MIN_LABELLED_SHARE = 0.99
 
 
 def labelled_table(
@@ -77,7 +79,8 @@ def labelled_table(
         source_columns=len(table.names) - len(table.added),
         notes=(*table.notes, *notes),
         problems=table.problems,
-        is_clips=table.is_clips,
+        # A device would not know where unlabelled time starts, as it does a clip's end.
+        is_clips=table.is_clips or (None if is_labelled.mean() > MIN_LABELLED_SHARE else False),
     )
     if group is not None:
         dataset = _grouped(dataset, table, group)
@@ -89,11 +92,11 @@ def labelled_table(
     ignored = columns.matching(ignore)[0] - set(likely_groups)
     unused = [name for name in others if name not in dataset.channels and name not in ignored]
     timing = Timeline.of(whole, unused).timing
-    reading = Reading(
+    reading = ReadOptions(
         subject_part=table.subject_part,
         ignored_clocks=tuple(time_columns(table, sorted(ignored))),
     )
-    return replace(dataset, timing=timing.rows(is_labelled), reading=reading)
+    return replace(dataset, timing=timing.rows(is_labelled), read_options=reading)
 
 
 def _last_label_is_cut(classes: Array, class_index: Ints) -> bool:

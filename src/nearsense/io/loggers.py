@@ -1,10 +1,19 @@
 """What is particular to one logger or another, as tables of patterns. A new logger is a row."""
 
-# What a program puts before each line that a device prints. The group is when it came.
+# What a program puts before each line that a device prints. The group is when it came: a
+# clock time, or milliseconds.
 LINE_PREFIXES = {
     "Arduino IDE, PlatformIO": r"(\d\d:\d\d:\d\d\.\d{3}) -?> ?",
     "Zephyr": r"\[(\d\d:\d\d:\d\d\.\d{3}),\d{3}\] <\w+> \w+: ",
+    "ESP-IDF": r"[EWIDV] \((\d+)\) [\w.-]+: ",
     "Tera Term, minicom": r"\[((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d[.:]\d{3})\] ?",
+}
+
+# What comes before the sampling rate in the lines above a table.
+RATE_WORDS = {
+    "most": r"(?:sampl(?:e|ing)|data)[ _]?(?:rate|freq(?:uency)?)|odr|(?:sampled|recorded) at",
+    "Xsens": r"(?:update|output)[ _]?rate",
+    "ActiGraph": r"date format \S+ at",
 }
 
 # What a logger adds to a file's name, which says nothing of the class or the subject.

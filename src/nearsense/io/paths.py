@@ -1,7 +1,6 @@
 """Guessing which parts of the files' paths are the class and the subject."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,7 +15,7 @@ DATE = r"\d{4}[-._]?\d\d[-._]?\d\d(?:[T_ -]\d[\d:_-]*)?"
 TAKE_WORDS = r"log|rec|recording|take|trial|rep|set|sample|data|file|part|session|day|batch|exp"
 # A number after one of these tells classes apart, and not takes.
 LEVEL = re.compile(
-    r"(?<![a-z])(speed|level|load|gear|mode|state|stage|class|type|rpm|grade|severity|setting)$",
+    r"(?<![a-z])(speed|level|load|gear|mode|state|stage|class|type|rpm|grade|setting|gesture)$",
     re.IGNORECASE,
 )
 NO_CLASS = re.compile(
@@ -30,8 +29,11 @@ COMMON_CLASSES = re.compile(
 )
 NOT_IN_NAME = re.compile("|".join([*NAME_SUFFIXES.values(), DATE]), re.IGNORECASE)
 TAKE_NUMBER = re.compile(
-    rf"(?P<word>.*?)(?P<take>[ _-]+(?:{TAKE_WORDS}))?(?P<gap>[ _-]*\(?)\d+\)?", re.IGNORECASE
+    rf"(?P<word>.*?)(?P<take>[ _-]+(?:{TAKE_WORDS}))?(?P<gap>[ _-]*\(?)(?P<number>\d+)\)?",
+    re.IGNORECASE,
 )
+ROUND_NUMBER = re.compile(r"[1-9]\d{0,3}[05]|[05]")
+PERSON_CODE = re.compile(r"[A-Za-z]{1,4}\d+")
 LEADING_NUMBER = re.compile(r"^\d+[ _-]+")
 INITIAL = re.compile("[A-Z]")
 WORD_GAP = re.compile(r"[ _-]+")
@@ -64,6 +66,10 @@ def guess_from_paths(
     stems = [_stem(path) for path in paths]
     names, notes = _without_take_numbers(stems)
     parts = _folder_parts(paths)
+    if all(map(PERSON_CODE.fullmatch, set(parts.get("folder", ["none"])))):
+        # In `SA01/D01_SA01`, the folder's name says nothing more in the file's.
+        shorter = map(str.replace, names, parts["folder"], [""] * len(names), strict=True)
+        names = [new if new.strip(" _-") else old for new, old in zip(shorter, names, strict=True)]
     ends = _name_ends(names)
     is_crossed = bool(ends) and _are_crossed(*ends.values())
     parts |= ends if is_crossed and len(set(names)) == len(names) else {"name": names}
@@ -75,8 +81,9 @@ def guess_from_paths(
         label_part = _known_class_part(every_part, hints.classes) or label_part
         if label_part is not None:
             guess.labels = every_part.get(label_part, [folder_name] * len(paths))
+            guess.notes = [_classes_note(label_part, guess.labels)]
         if label_part == "name":
-            guess.notes = notes
+            guess.notes += notes
     if hints.subject_part in every_part and all(every_part[hints.subject_part]):
         guess.subject_part = hints.subject_part
     numbered = _numbered_subjects(paths)
@@ -86,6 +93,11 @@ def guess_from_paths(
     elif guess.subject_part and guess.subject_part != label_part:
         guess.subjects = every_part[guess.subject_part]
     return guess
+
+
+def _classes_note(part: str, labels: Sequence[str]) -> str:
+    where = "file names" if "name" in part else "folders"
+    return f"Took the classes from the {where}: {listed(dict.fromkeys(labels), 4)}."
 
 
 def _numbered_subjects(paths: Sequence[str]) -> list[str] | None:
@@ -100,9 +112,18 @@ def _numbered_subjects(paths: Sequence[str]) -> list[str] | None:
 def _folder_parts(paths: Sequence[str]) -> Parts:
     """Return the levels of folders that every path has."""
 
+    leaves = {path.rpartition("/")[0] for path in paths}
+    # Beside `walk` and `bus`, `train` is a class.
+    among_classes = {
+        leaf.rpartition("/")[0] for leaf in leaves if leaf.rpartition("/")[2].lower() not in SPLITS
+    } - {leaf for leaf in leaves if not leaf}
+
     @cache
     def levels_of(folder: str) -> list[str]:
-        return [part for part in folder.split("/") if part and part.lower() not in SPLITS]
+        parent, _, last = folder.rpartition("/")
+        levels = [part for part in parent.split("/") if part and part.lower() not in SPLITS]
+        is_split = last.lower() in SPLITS and parent not in among_classes
+        return levels if is_split or not last else [*levels, last]
 
     folders = [levels_of(path.rpartition("/")[0]) for path in paths]
     levels = enumerate(zip(*folders, strict=False), 1)
@@ -118,34 +139,47 @@ def _stem(path: str) -> str:
 
 def _without_take_numbers(stems: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the `walk` of each `walk_03`, and notes on numbers that may be more than takes."""
-    matches = {stem: TAKE_NUMBER.fullmatch(stem) for stem in set(stems)}
-    word_of = {stem: match["word"] if match else stem for stem, match in matches.items()}
-    n_stems = Counter(word_of.values())
+    matches = {stem: TAKE_NUMBER.fullmatch(stem) for stem in sorted(set(stems))}
+    families: dict[str, list[str]] = {}
+    for stem, match in matches.items():
+        families.setdefault(match["word"] if match else stem, []).append(stem)
     # `open1` and `open2` are takes if every class has several, and otherwise may be classes.
-    has_takes = len(n_stems) > 1 and min(n_stems.values()) > 1
-    is_repeated = len(matches) < len(stems) and "" not in n_stems
-    name_of = dict(word_of)
-    doubtful = []
-    for stem, match in sorted(matches.items()):
-        if not match or match["take"] or not (word := match["word"]):
-            continue
-        is_known = COMMON_CLASSES.fullmatch(word) or NO_CLASS.fullmatch(word)
-        is_take = match["gap"] or is_known or (has_takes and not is_repeated) or n_stems[word] == 1
-        if LEVEL.search(word) or not is_take:
-            name_of[stem] = stem
-        if not (match["gap"] or is_known) and n_stems[word] > 1:
-            doubtful.append(stem)
-    merged = [stem for stem in doubtful if name_of[stem] != stem]
-    apart = [stem for stem in doubtful if name_of[stem] == stem]
-    notes = [
-        f"Read {listed(names, 4)} as {how}. If they are not, say so with {option}."
-        for names, how, option in (
-            (merged, "numbered takes", "`pattern='{label}'`"),
-            (apart, "different classes", "`merge`"),
-        )
-        if names
-    ]
+    has_takes = len(families) > 1 and min(map(len, families.values())) > 1
+    has_takes &= len(matches) == len(stems) or "" in families
+    n_levels = sum(bool(LEVEL.search(word)) for word in families)
+    name_of: dict[str, str] = {}
+    merged: list[str] = []
+    apart: list[str] = []
+    for word, family in families.items():
+        numbered = [match for stem in family if (match := matches[stem])]
+        are_takes, is_sure = _are_takes(word, numbered, has_takes, n_levels)
+        name_of |= {stem: word if are_takes else stem for stem in family}
+        if not is_sure and len(family) > 1:
+            (merged if are_takes else apart).extend(family)
+    notes = []
+    if merged:
+        notes.append(f"Read {listed(merged, 4)} as takes. `pattern='{{label}}'` keeps them apart.")
+    if apart:
+        notes.append(f"Read {listed(apart, 4)} as different classes. `merge` joins them.")
     return [name_of[stem].strip(" _-") for stem in stems], notes
+
+
+def _are_takes(
+    word: str, numbered: Sequence[re.Match[str]], has_takes: bool, n_levels: int
+) -> tuple[bool, bool]:
+    """Return whether the numbers after one word count takes, and whether that is sure."""
+    if not word or NO_CLASS.fullmatch(word) or all(match["take"] for match in numbered):
+        return True, True
+    numbers = [match["number"] for match in numbered]
+    is_padded = any(len(number) > 1 and number.startswith("0") for number in numbers)
+    is_apart = all(match["gap"] for match in numbered)
+    if LEVEL.search(word):  # but `low_speed_1` beside `high_speed_1` is a take
+        return is_apart and (is_padded or n_levels > 1), False
+    if len(numbers) > 1 and not is_padded and all(map(ROUND_NUMBER.fullmatch, numbers)):
+        return False, False
+    if is_apart or COMMON_CLASSES.fullmatch(word):
+        return True, True
+    return has_takes or len(numbers) == 1, False
 
 
 def _name_ends(names: Sequence[str]) -> Parts:

@@ -4,19 +4,17 @@ import re
 from functools import lru_cache
 
 from nearsense.data.units import SECONDS_PER
+from nearsense.io.loggers import RATE_WORDS
 from nearsense.io.rates import rounded_rate
 
 VALUE = r'[^\w\n]{0,8}?(?:(?:is|of) )?(?P<value>\d+(?:[.,]\d+)?)[ \t,;"]{0,4}'
 HERTZ = r"k?hz|sps"
-RATE_WORDS = (
-    r"(?:sampl(?:e|ing)|data|output)[ _]?(?:rate|freq(?:uency)?)|odr|(?:sampled|recorded) at"
-)
 # These must start their line, or `baud rate` and `cutoff frequency` would count. `fs` is also the
 # full scale, so it needs hertz or nothing after its number.
 SHORT_RATE_WORDS = r"rate|frequency|fs(?=\W+\d+\W*(?:k?hz|$))"
 RATE = re.compile(
-    rf"(?:(?<![a-z])(?:{RATE_WORDS})|^\W*(?:{SHORT_RATE_WORDS}))[ _(\[]*(?P<before>{HERTZ})?"
-    rf"{VALUE}(?P<after>[a-z]*)",
+    rf"(?:(?<![a-z])(?:{'|'.join(RATE_WORDS.values())})|^\W*(?:{SHORT_RATE_WORDS}))"
+    rf"[ _(\[]*(?P<before>{HERTZ})?{VALUE}(?P<after>[a-z]*)",
     re.IGNORECASE | re.MULTILINE,
 )
 PERIOD = re.compile(
@@ -24,6 +22,7 @@ PERIOD = re.compile(
     rf"{VALUE}(?P<after>[a-z]*)",
     re.IGNORECASE | re.MULTILINE,
 )
+THOUSANDS = re.compile(r"^([1-9]\d?),(?=\d{3}$)")
 HERTZ_PER = {"": 1, "hz": 1, "sps": 1, "samples": 1, "khz": 1000}
 
 
@@ -33,7 +32,7 @@ def stated_rate_hz(preamble: str) -> float | None:
     rates_hz = set()
     for pattern in (RATE, PERIOD):
         for match in pattern.finditer(preamble):
-            value = float(re.sub(r",(?=000$)", "", match["value"]).replace(",", "."))
+            value = float(THOUSANDS.sub(r"\1", match["value"]).replace(",", "."))
             unit = (match["before"] or match["after"]).lower()
             if pattern is RATE and value and unit in HERTZ_PER:
                 rates_hz.add(value * HERTZ_PER[unit])

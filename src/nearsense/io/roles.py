@@ -31,9 +31,18 @@ GROUP_NAMES = (
     "trial",
     "recording",
 )
-DEVICE_NAMES = ("device", "node", "mac", "macaddress", "address", "board", "sensorid", "imuid")
+DEVICE_NAMES = (
+    "device",
+    "node",
+    "mac",
+    "macaddress",
+    "address",
+    "board",
+    "sensorid",
+    "imu",
+    "tracker",
+)
 REMARK_NAMES = ("remark", "remarks", "comment", "comments", "note", "notes", "description")
-INDEX_NAMES = ("index", "idx", "id", "row", "rownames", "seq", "sequence", "unnamed", "sample")
 # A channel with such a word is a sensor's, even if it only rises.
 PHYSICAL_WORDS = re.compile(
     r"temp(erature)?\d*|humid(ity)?|rh|press(ure)?|baro|alt(itude)?|volt(age|s)?|current|co2|t?voc"
@@ -83,10 +92,6 @@ def _ranks(role_names: tuple[str, ...]) -> dict[str, int]:
 
 def is_id_name(name: str) -> bool:
     return words(name)[-1:] == ["id"]
-
-
-def is_index_name(name: str) -> bool:
-    return any(word in INDEX_NAMES for word in words(name))
 
 
 def is_physical(name: str, unit: str | None) -> bool:

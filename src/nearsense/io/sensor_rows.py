@@ -8,11 +8,10 @@ import polars as pl
 from nearsense.arrays import Mask
 from nearsense.data.names import axis_of, vectors_among
 from nearsense.io import roles
-from nearsense.io.clock import stream_order
 from nearsense.io.columns import sensor_columns
+from nearsense.io.loggers import MOTION_SENSORS
 from nearsense.io.sensor_names import in_usual_order, sensor_named_in
 from nearsense.io.sensors import join_sensors
-from nearsense.io.stacking import stacked
 from nearsense.io.table import Table
 from nearsense.io.times import time_columns
 
@@ -32,24 +31,18 @@ def with_sensor_rows_joined(table: Table) -> Table:
     column = _sensor_column(table)
     if column is None and not _has_events_side_by_side(table):
         return table
-    joined = []
-    for one_file in table.each_file():
-        keys = roles.named_like(roles.GROUP_NAMES + roles.DEVICE_NAMES, one_file.cell_names)
-        order, stream = stream_order(one_file, [key for key in keys if key != column])
-        for rows in np.split(order, np.flatnonzero(np.diff(stream)) + 1):
-            part = replace(one_file.rows(rows), notes=())
-            sensors = _side_by_side(part) if column is None else _by_name(part, column)
-            joined.append(join_sensors(sensors, one_file.source))
-    whole = stacked(table.source, joined)
-    notes = dict.fromkeys(note for part in joined for note in part.notes)
-    return replace(whole, notes=(*table.notes, "Joined rows of different sensors on time.", *notes))
+    bare = replace(table, notes=())
+    joined = join_sensors(_side_by_side(bare) if column is None else _by_name(bare, column))
+    notes = (*table.notes, "Joined rows of different sensors on time.", *joined.notes)
+    return replace(joined, notes=notes)
 
 
 def _sensor_column(table: Table) -> str | None:
     """Return the column that names each row's sensor, such as `ACC` or `GYRO`."""
     for name in table.text_columns(roles.named_like(SENSOR_COLUMN_NAMES, table.cell_names)):
         values = table.column(name).drop_nulls().unique()
-        if len(values) <= MAX_SENSORS and len(set(map(sensor_named_in, values)) - {None}) > 1:
+        sensors = set(map(sensor_named_in, values.head(MAX_SENSORS))) - {None}
+        if len(sensors) > 1 and sensors & MOTION_SENSORS:
             return name
     return None
 
@@ -108,7 +101,7 @@ def _side_by_side(table: Table) -> dict[str, Table]:
     for stem, names in by_stem.items():
         is_new = _is_new(table, names)
         if not is_new.any():  # a sensor that the phone lacks
-            is_new = np.arange(len(table)) == 0
+            is_new = np.diff(table.file_index, prepend=-1) != 0
         rows = table.rows(is_new)
         sensors[stem] = rows.with_cells({name: rows.column(name) for name in (*others, *names)})
     return sensors

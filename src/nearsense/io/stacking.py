@@ -24,8 +24,7 @@ def stacked(source: str, tables: Sequence[Table]) -> Table:
     tables, unit_notes = _in_first_units(tables, found)
     frames = [_in_order(table, names) for table, names in zip(tables, found, strict=True)]
     files = {file.name: file for table in tables for file in table.files}
-    if len(tables) > 1:
-        files = {name: files[name] for name in sorted(files, key=natural_order)}
+    files = {name: files[name] for name in sorted(files, key=natural_order)}
     places = {name: index for index, name in enumerate(files)}
     rates_hz: list[float | None] = [None] * len(files)
     file_of_row = []
@@ -100,12 +99,13 @@ def _in_first_units(
         values = table.numbers([names[column] for column in mixed])
         columns = {}
         for column, readings in zip(mixed, values.T, strict=True):
-            change = conversion(own_units[column], targets[column])
+            change = conversion(own_units[column], targets[column], names[column])
             if change is None:
                 raise InputError(
                     f"{table.files[0].source}: {names[column]!r} is in "
                     f"{own_units[column] or 'no stated unit'}, but {tables[0].files[0].source} has "
-                    f"it in {targets[column] or 'no stated unit'}. State units that convert."
+                    f"it in {targets[column] or 'no stated unit'}. State units that convert, or "
+                    "choose the logs with `pattern`."
                 )
             columns[names[column]] = pl.Series(change.apply(readings), nan_to_null=True)
         converted.append(table.with_columns(columns))
@@ -114,10 +114,11 @@ def _in_first_units(
 
 
 def _notes(tables: Sequence[Table]) -> list[str]:
-    """Return each note once, with the first file that has it."""
+    """Return each note once, with the first file that has it if it is about one."""
     files_by_note: dict[str, list[str]] = {}
+    shared = [note for table in tables if len(table.files) > 1 for note in table.notes]
     for table in tables:
-        for note in table.notes:
+        for note in table.notes if len(table.files) == 1 else ():
             files_by_note.setdefault(note, []).append(table.files[0].name)
     notes = [
         f"{first} and {len(rest):,} more: {note}" if rest else f"{first}: {note}"
@@ -126,4 +127,4 @@ def _notes(tables: Sequence[Table]) -> list[str]:
     if len(notes) > MAX_NOTES:
         shown = MAX_NOTES - 1
         notes[shown:] = [f"There are {len(notes) - shown:,} more notes on skipped lines."]
-    return notes
+    return [*dict.fromkeys(shared), *notes]

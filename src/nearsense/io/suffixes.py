@@ -3,6 +3,7 @@
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
 AUDIO_SUFFIXES = (".wav", ".flac")
 DOCUMENT_SUFFIXES = ("", ".md", ".pdf", ".html", ".docx", ".ini", ".db", ".py", ".ipynb")
+UNREAD_ARCHIVES = (".tar", ".tgz", ".7z", ".rar", ".bz2", ".xz")
 # A module of this package, and its function from a file to a table.
 READERS = {
     ".parquet": ("formats", "read_parquet"),

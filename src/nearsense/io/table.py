@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from nearsense.io.numbers import BOOLEANS, MISSING_LABELS, MISSING_READINGS, par
 
 ROWS_TO_JUDGE_TEXT = 200
 SPELT_NUMBER = r"^[+\-−]?(\d[\d.,'\u2019\s]*|[.,]\d+|inf(inity)?)(e[+-]?\d+)?$"
+NUMBER_WITH_AFFIX = r"^(?:\D{0,12}[^\w.])?\d+(?:\.\d+)?(?:[^\w.]\D{0,8}|m?g)?$"
 ROWS_TO_JUDGE_DATES = 5
 MAX_SPELLING_NOTES = 5
 # Labels this short keep their case: `a` and `A` are two classes, as are `CO` and `Co`.
@@ -132,19 +134,16 @@ class Table:
             file_of_row=None if self.file_of_row is None else self.file_of_row[index],
         )
 
-    def each_file(self) -> list[Self]:
-        """Return a table for each file. Their rows must be in the order of the files."""
-        bounds = np.searchsorted(self.file_index, np.arange(len(self.files) + 1)).tolist()
-        return [
-            replace(
-                self.rows(slice(*bounds[index : index + 2])),
-                source=file.source,
-                files=[file],
-                file_of_row=None,
-                rates_hz=self.rates_hz[index : index + 1],
-            )
-            for index, file in enumerate(self.files)
-        ]
+    def of_files(self, new_files: Mapping[str, File]) -> Self:
+        """Return the rows of the files with these names, each as the file given for it."""
+        is_kept = np.array([file.name in new_files for file in self.files])
+        kept = self if is_kept.all() else self.rows(is_kept[self.file_index])
+        return replace(
+            kept,
+            files=[new_files[file.name] for file in compress(self.files, is_kept)],
+            file_of_row=(np.cumsum(is_kept, dtype=np.int32) - 1)[kept.file_index],
+            rates_hz=list(compress(self.rates_hz, is_kept)),
+        )
 
     def with_cells(self, columns: Mapping[str, pl.Series]) -> Self:
         """Return the table with these columns, and the path parts, in place of its own."""
@@ -239,8 +238,10 @@ def _is_mostly_text(column: pl.Series) -> bool:
     cells = filled.gather_every(len(filled) // ROWS_TO_JUDGE_TEXT + 1)
     cells = cells.str.strip_chars().str.to_lowercase()
     cells = cells.filter(~cells.is_in(MISSING_READINGS))
-    n_numbers = (cells.str.contains(SPELT_NUMBER) | cells.is_in(list(BOOLEANS))).sum()
-    return 2 * n_numbers < len(cells)
+    is_number = cells.str.contains(SPELT_NUMBER) | cells.is_in(list(BOOLEANS))
+    if 2 * cells.n_unique() > len(cells):  # such readings need a message, and are no remarks
+        is_number |= cells.str.contains(NUMBER_WITH_AFFIX)
+    return 2 * is_number.sum() < len(cells)
 
 
 def _from_polars(column: pl.Series) -> pl.Series:

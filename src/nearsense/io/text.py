@@ -15,7 +15,7 @@ from nearsense.arrays import Mask
 from nearsense.data.limits import check_columns
 from nearsense.data.names import numbered
 from nearsense.errors import InputError
-from nearsense.io.decoding import decode
+from nearsense.io.decoding import decode, encoding_of
 from nearsense.io.files import File
 from nearsense.io.layout import COMMENT_MARKS, Layout, find_layout, is_message
 from nearsense.io.preamble import stated_rate_hz
@@ -45,7 +45,13 @@ class Skip(StrEnum):
 
 
 def read_table(file: File) -> Table:
-    return parse_table(file, decode(file.read(), file.source))
+    content = file.read()
+    encoding = encoding_of(content)
+    table = parse_table(file, decode(content, file.source, encoding))
+    if encoding.lower().startswith(("ascii", "utf")):
+        return table
+    note = f"Read as {encoding}. If a name looks wrong, save it as UTF-8."
+    return replace(table, notes=(*table.notes, note))
 
 
 def parse_table(file: File, text: str) -> Table:
@@ -59,9 +65,12 @@ def parse_table(file: File, text: str) -> Table:
         raise _unreadable(file.source, text, error) from None
     if len(whole_lines) < len(plain.text):
         table = replace(table, notes=(*table.notes, "Skipped the last line, which is cut off."))
+    if plain.units:
+        table = replace(table, units=plain.units)
     if plain.stamps is not None:
         stamps = plain.stamps.gather(table.lines - 1, null_on_oob=True)
         table = replace(table.with_columns({MONITOR_CLOCK: stamps}), added=(MONITOR_CLOCK,))
+        table = replace(table, units={**table.units, MONITOR_CLOCK: "ms"})  # where it is a number
     if rate_hz := stated_rate_hz("\n".join(text.split("\n", table.lines[0] - 1)[:-1])):
         return replace(table, rates_hz=[rate_hz], is_rate_in_words=True)
     return table
@@ -228,7 +237,9 @@ def _rows_to_skip(
         is_short = len(fields) < min_fields
         is_long = bool("".join(fields[layout.width :]).strip())
         # A logger cuts a line off when it stops, or when it restarts and prints a message.
-        is_cut_off = is_short and (len(fields) == 1 or row >= last_row or is_message(next_fields))
+        is_cut_off = is_short and (
+            len(fields) == 1 or not 0 < row < last_row or is_message(next_fields)
+        )
         if not "".join(fields).strip():
             yield row, Skip.EMPTY if len(fields) > 1 else None
         elif fields[0].startswith(COMMENT_MARKS) and (is_short or is_long):

@@ -41,12 +41,14 @@ MAX_UNLABELLED_STEP_S = 0.5
 MAX_TIMESTAMP_STEP_MS = 200
 # An unset real-time clock gives month or day 00, which is no date to Polars.
 ISO_8601 = r"\d{4}-(?!00)\d\d-(?!00)\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?"
-CLOCK = r"(?i)(?P<h>\d{1,2}):(?P<m>\d\d?):(?P<s>\d\d(?:[.,:]\d+)?)\s*(?P<half>[ap]m)?"
+CLOCK = r"(?i)(?P<h>\d{1,2}):(?P<m>\d\d?):(?P<s>\d\d?(?:[.,:]\d+)?)\s*(?P<half>[ap]m)?"
 MINUTES_AND_SECONDS = r"\d\d?:\d\d[.,]\d+"  # as a spreadsheet shows a time
-# Motion is sampled at one of these times a power of ten, from 5 Hz to 5 kHz.
+# Motion is sampled at one of these times a power of ten.
 USUAL_RATES = (1, 1.25, 1.6, 2, 2.5, 3.125, 3.2, 4, 5, 6.25, 8, 10, 1.04, 2.08, 2.6, 4.16, 5.2)
 USUAL_RATE_TOLERANCE = 0.01
+# Outside these, a rate 1,000 times higher or lower is likely too.
 MIN_MOTION_HZ = 5
+MAX_MOTION_HZ = 950
 # A smaller step is that of an index.
 MIN_COUNTER_STEP = 2
 MIN_AUDIO_STEP_MS = 0.01
@@ -56,8 +58,8 @@ AUDIO_NAMES = ("audio", "mic", "microphone", "pcm", "sound")
 def time_columns(table: Table, names: Sequence[str]) -> list[str]:
     """Return the columns named like a time, likeliest first, and then those that hold dates."""
     named = sorted(filter(_name_score, names), key=_name_score, reverse=True)
-    dated = sorted(table.date_columns(names), key=lambda name: (name == MONITOR_CLOCK, name))
-    return list(dict.fromkeys([*named, *dated]))
+    dated = sorted(table.date_columns(names) - {MONITOR_CLOCK})
+    return list(dict.fromkeys([*named, *dated, *{MONITOR_CLOCK}.intersection(names)]))
 
 
 def _name_score(name: str) -> int:
@@ -110,7 +112,10 @@ def _clock_seconds(cells: pl.Series) -> Floats:
     parts = cells.str.extract_groups(CLOCK).struct.unnest()
     hours = parts["h"].cast(pl.Float64).to_numpy()
     minutes = parts["m"].cast(pl.Float64).to_numpy()
-    seconds = parts["s"].str.replace("[,:]", ".").cast(pl.Float64).to_numpy()
+    text = parts["s"]
+    if text.str.contains(r":\d{3}$").any():  # milliseconds after a colon may lack their zeros
+        text = text.str.replace(r":(\d)$", ":0$1").str.replace(r":(\d\d)$", ":0$1")
+    seconds = text.str.replace("[,:]", ".").cast(pl.Float64).to_numpy()
     half = parts["half"].str.to_lowercase().fill_null("").to_numpy()
     hours = np.where(half == "", hours, hours % 12 + 12 * (half == "pm"))
     days = cells.str.replace(CLOCK, "").rle_id().cast(pl.Int64).to_numpy()
@@ -147,4 +152,7 @@ def guess_unit(table: Table, name: str, step: float) -> float | None:
     is_usual = any(abs(digits / usual - 1) < USUAL_RATE_TOLERANCE for usual in USUAL_RATES)
     if not is_motion or not is_usual or step < MIN_COUNTER_STEP:
         return None
-    return next((unit for unit in (1e-3, 1e-6, 1e-9) if step * unit <= 1 / MIN_MOTION_HZ), None)
+    rates_hz = {unit_s: 1 / (step * unit_s) for unit_s in (1e-3, 1e-6, 1e-9)}
+    return next(
+        (unit for unit, hz in rates_hz.items() if MIN_MOTION_HZ <= hz < MAX_MOTION_HZ), None
+    )

@@ -18,9 +18,9 @@ def merged(dataset: Dataset, merge: Merge) -> Dataset:
             raise InputError(
                 f"`merge` puts {name!r} into both {new_names[name]!r} and {new!r}. Choose one."
             )
-    earlier = {old: new_names.get(new, new) for old, new in dataset.reading.merge.items()}
-    reading = replace(dataset.reading, merge=new_names | earlier)
-    return replace(dataset.each_part(lambda part: part.relabelled(new_names)), reading=reading)
+    earlier = {old: new_names.get(new, new) for old, new in dataset.read_options.merge.items()}
+    reading = replace(dataset.read_options, merge=new_names | earlier)
+    return replace(dataset.each_part(lambda part: part.relabelled(new_names)), read_options=reading)
 
 
 def _pairs(merge: Merge) -> list[tuple[str, str]]:

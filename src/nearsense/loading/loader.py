@@ -82,14 +82,16 @@ def load(
 
         dataset = labelled_table(opened, label, group, keep, options.ignore)
         path = _absolute(source) if isinstance(source, str | os.PathLike) else None
-        reading = replace(dataset.reading, path=path, pattern=pattern)
+        reading = replace(dataset.read_options, path=path, pattern=pattern)
         reading = replace(reading, annotations=_absolute(annotations))
-        dataset = replace(dataset, reading=reading).without_unannotated()
+        dataset = replace(dataset, read_options=reading).without_unannotated()
     if group is not None and dataset.group_index is None:
         had_groups = isinstance(opened, Dataset) and opened.group_index is not None
         if not isinstance(opened, Dataset):
             had_groups = bool(roles.named_like(roles.GROUP_NAMES, opened.names))
-        dataset = replace(dataset, reading=replace(dataset.reading, are_groups_off=had_groups))
+        dataset = replace(
+            dataset, read_options=replace(dataset.read_options, are_groups_off=had_groups)
+        )
     if units:
         given = with_given_units(dataset.source, dataset.channels, dataset.units, units)
         dataset = dataset.each_part(lambda part: replace(part, units=given))
@@ -103,14 +105,14 @@ def load(
 def with_given_rate(dataset: Dataset, rate_hz: float) -> Dataset:
     """State the rate. If that corrects a guess, the same guess is corrected in new data."""
     timing = dataset.row_timing
-    reading = dataset.reading
+    reading = dataset.read_options
     if timing.is_guess and timing.rate_hz and timing.row_rates_hz is None:
         reading = replace(reading, guessed_rate_factor=float(rate_hz / timing.rate_hz))
 
     def with_rate(part: Dataset) -> Dataset:
         return replace(part, timing=part.row_timing.with_rate(part.source, rate_hz))
 
-    return replace(dataset.each_part(with_rate), reading=reading)
+    return replace(dataset.each_part(with_rate), read_options=reading)
 
 
 def _name_of(source: Source) -> str:

@@ -9,10 +9,11 @@ import numpy as np
 
 from nearsense.arrays import Floats
 from nearsense.data.dataset import Dataset, as_readings
-from nearsense.data.names import Columns
-from nearsense.data.reading import Reading
+from nearsense.data.gravity import gravity_problems
+from nearsense.data.names import Columns, vectors_among
+from nearsense.data.read_options import ReadOptions
 from nearsense.data.timing import Origins, Timing
-from nearsense.data.units import Conversion, conversion
+from nearsense.data.units import Conversion, conversion, size_of
 from nearsense.errors import InputError, listed
 from nearsense.io import images, roles
 from nearsense.io.paths import Hints
@@ -23,6 +24,7 @@ from nearsense.loading.sources import (
     Unlabelled,
     announced,
     is_array,
+    log,
     open_source,
     regrouped,
 )
@@ -33,12 +35,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """Samples with no labels, in the units of training. `timing` is as the source shows it."""
+    """Samples with no labels, in the units of training, and each one's time in its file."""
 
-    source: str
     X: Floats
     timing: Timing
     origins: Origins
+    times_s: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +63,7 @@ class Schema:
     label_column: str | None
     group_column: str | None
     source_columns: int | None
-    reading: Reading
+    read_options: ReadOptions
     recorded_hz: float | None = None
     given_units: Units | None = None
     given_hz: float | None = None
@@ -76,17 +78,17 @@ class Schema:
             label_column=source.label_column,
             group_column=source.group_column,
             source_columns=source.source_columns,
-            reading=source.reading,
+            read_options=source.read_options,
             recorded_hz=recorded_hz,
         )
 
     def with_rate(self, source: str, timing: Timing) -> Timing:
         """Settle on the rate of new data: the given one, their own, or that of training."""
-        if self.reading.is_rate_assumed:  # so there is none to resample to
+        if self.read_options.is_rate_assumed:  # so there is none to resample to
             return Timing(ticks=timing.ticks, rate_hz=self.recorded_hz)
         given_hz = self.given_hz
         if given_hz is None and timing.is_guess and timing.rate_hz:
-            given_hz = timing.rate_hz * self.reading.guessed_rate_factor
+            given_hz = timing.rate_hz * self.read_options.guessed_rate_factor
         return timing.with_rate(source, given_hz, self.recorded_hz)
 
     def labelled(
@@ -98,7 +100,7 @@ class Schema:
         annotations: PathLike | None = None,
     ) -> Dataset:
         """The `needed` channels, with labels from the usual column unless another is named."""
-        remembered = None if label else self.reading.annotations
+        remembered = None if label else self.read_options.annotations
         options = replace(
             self._options,
             annotations=annotations or remembered,
@@ -110,13 +112,14 @@ class Schema:
         if isinstance(opened, Dataset):
             names = self._names(opened.source, opened.channels, opened.named)
             dataset = replace(regrouped(opened, label, group), channels=names, test=None)
-            if dataset.whole is not None:
-                dataset = replace(dataset, whole=replace(dataset.whole, channels=names))
+            dataset = dataset.each_part(lambda part: replace(part, channels=names))
+            wanted = self._with_accelerometers(needed, names)
         else:
-            dataset = self._labelled_table(opened, needed, label, group).without_unannotated()
+            wanted = self._with_accelerometers(needed, opened.names)
+            dataset = self._labelled_table(opened, wanted, label, group).without_unannotated()
         if not isinstance(source, Dataset):
             announced(dataset)
-        return dataset.each_part(lambda part: self._as_in_training(part, needed))
+        return dataset.each_part(lambda part: self._as_in_training(part, wanted).select(needed))
 
     def readings(
         self, source: Source, needed: Sequence[str], measurements: int | None = None
@@ -148,11 +151,12 @@ class Schema:
         """The `needed` channels, labelled or not, with rate and gaps if the run has windows."""
         if is_array(source):
             X = self._array(source, needed)
-            return Recorded(
-                "X", X, Timing(ticks=np.arange(len(X))), Origins.of_one_file("X", len(X))
-            )
+            timing = Timing(ticks=np.arange(len(X)))
+            return self._recorded("X", X, timing, Origins.of_one_file("X", len(X)))
         opened = self._open(source)
-        X = self._numbers(opened, needed)
+        wanted = self._with_accelerometers(needed, opened.names)
+        found = self._found(opened, wanted)
+        X = self._numbers(opened, wanted)
         timing = Timing(ticks=np.arange(len(X)))
         origins = Origins.of_one_file(PurePath(opened.source).name, len(X))
         if isinstance(opened, Unlabelled):
@@ -160,13 +164,27 @@ class Schema:
         elif self.recorded_hz:
             from nearsense.io.clock import Timeline
 
-            known = Columns("", [*self.channels, *self.reading.ignored_clocks])
-            used = self._found(opened, needed)
-            others = [name for name in opened.names if name not in used and not known.matches(name)]
+            known = Columns("", [*self.channels, *self.read_options.ignored_clocks])
+            others = [
+                name for name in opened.names if name not in found and not known.matches(name)
+            ]
             timeline = Timeline.of(opened, others)
             timing = timeline.timing
             origins = timeline.origins
-        return Recorded(opened.source, X, timing, origins)
+        recorded = self._recorded(opened.source, X[:, : len(needed)], timing, origins)
+        if self.recorded_hz:
+            samples = Dataset.from_arrays(
+                X, np.zeros(len(X)), channels=wanted, source=opened.source
+            )
+            samples = replace(samples, units=self._units_of(wanted), timing=recorded.timing)
+            self._check_gravity(samples, list(map(opened.unit, found)))
+        return recorded
+
+    def _recorded(self, source: str, X: Floats, timing: Timing, origins: Origins) -> Recorded:
+        if not self.recorded_hz:
+            return Recorded(X, timing, origins, origins.periods)
+        times_s = origins.times_s(timing, lambda found: self.with_rate(source, found))
+        return Recorded(X, self.with_rate(source, timing), origins, times_s)
 
     def measurements(self, source: Source) -> Floats:
         if is_array(source):
@@ -178,10 +196,10 @@ class Schema:
     def _options(self) -> OpenOptions:
         return OpenOptions(
             like=images.Shape.named_by(self.channels),
-            pattern=self.reading.pattern,
-            training_path=self.reading.path,
-            hints=Hints([*self.classes, *self.reading.merge], self.reading.subject_part),
-            ignore=self.reading.ignored_clocks,
+            pattern=self.read_options.pattern,
+            training_path=self.read_options.path,
+            hints=Hints([*self.classes, *self.read_options.merge], self.read_options.subject_part),
+            ignore=self.read_options.ignored_clocks,
         )
 
     def _open(self, source: Source) -> Unlabelled | Table:
@@ -213,15 +231,44 @@ class Schema:
         if table.label_column in table.added:  # annotations, or a pattern
             usual_label = table.label_column
         found = [columns.find(name, "channel") for name in needed]
-        ignore = [name for name in self.reading.ignored_clocks if columns.matches(name)]
+        ignore = [name for name in self.read_options.ignored_clocks if columns.matches(name)]
         return labelled_table(table, label or usual_label, group or usual_group, found, ignore)
 
     def _as_in_training(self, dataset: Dataset, needed: Sequence[str]) -> Dataset:
         """Give labelled data the names, units and classes of training."""
-        dataset = dataset.select(needed).relabelled(self.reading.merge)
+        dataset = dataset.select(needed).relabelled(self.read_options.merge)
         X = self._converted(dataset.source, dataset.X, needed, dataset.units)
+        converted = replace(dataset, X=X, units=self._units_of(needed))
+        if not self.recorded_hz:
+            return converted
+        timing = self.with_rate(dataset.source, dataset.row_timing)
+        self._check_gravity(replace(converted, timing=timing), dataset.units)
+        return replace(converted, timing=timing)
+
+    def _units_of(self, names: Sequence[str]) -> tuple[str | None, ...]:
         unit_of = dict(zip(self.channels, self.units, strict=True))
-        return replace(dataset, X=X, units=tuple(unit_of[name] for name in needed))
+        return tuple(unit_of[name] for name in names)
+
+    def _with_accelerometers(self, needed: Sequence[str], present: Sequence[str]) -> list[str]:
+        """Add the axes that a point has switched off, since gravity shows only in all three."""
+        columns = Columns("", present)
+        names = list(needed)
+        for vector in vectors_among(self.channels) if self.read_options.has_gravity else ():
+            axes = [self.channels[axis] for axis in vector]
+            is_used = any(name in needed for name in axes) and size_of(self.units[vector[0]])
+            if is_used and all(len(columns.matches(name)) == 1 for name in axes):
+                names += [name for name in axes if name not in needed]
+        return names
+
+    def _check_gravity(self, dataset: Dataset, stated: Sequence[str | None]) -> None:
+        """Where training had 1 g at rest, gravity shows a unit that a file does not state."""
+        if not self.read_options.has_gravity:
+            return
+        is_stated = bool(self.given_units or any(stated))
+        if not is_stated and (wrong_units := gravity_problems(dataset, only_units=True)):
+            raise InputError(f"{dataset.source}: {wrong_units[0]}")
+        for problem in gravity_problems(dataset):
+            log.warning("%s: %s", dataset.source, problem)
 
     def _array(self, source: Source, needed: Sequence[str]) -> Floats:
         X = as_readings(source, "X")
@@ -245,7 +292,7 @@ class Schema:
         changes = []
         for name in names:
             unit, target = pairs[name]
-            change = conversion(unit, target) if unit and target else Conversion()
+            change = conversion(unit, target, name) if unit and target else Conversion()
             if change is None:
                 raise InputError(
                     f"{source}: {name!r} is in {unit}, which does not convert to the {target} of "

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, PositiveInt, PrivateAttr, field_validator, model_validator
 
 from nearsense.data.limits import MAX_CLASSES
-from nearsense.data.reading import Reading
+from nearsense.data.read_options import ReadOptions
 from nearsense.errors import InputError, suggestion
 from nearsense.evaluation.metrics import Metric
 from nearsense.evaluation.splits import SplitSummary
@@ -55,7 +55,7 @@ class FrontRecord[PointType: PointRecord, PolicyType: PolicyRecord](Entry):
     label_column: str | None = None
     group_column: str | None = None
     source_columns: PositiveInt | None = None
-    reading: Reading = Field(default_factory=Reading)
+    read_options: ReadOptions = Field(default_factory=ReadOptions)
     split: SplitSummary
     chance_accuracy: Accuracy
     recommended_id: str

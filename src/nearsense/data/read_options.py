@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadOptions:
     """A run keeps this. docs/formats.md describes the fields."""
 
     path: str | None = None
@@ -16,5 +16,6 @@ class Reading:
     guessed_rate_factor: float = 1.0
     are_groups_off: bool = False
     has_gravity: bool = False
-    is_clips: bool = False
+    pads_clips: bool = False
+    crops_clips: bool = False
     is_rate_assumed: bool = False
