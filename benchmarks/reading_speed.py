@@ -4,7 +4,8 @@ One peer is its reader for a list of files. The other joins the files' bytes fir
 only if all have one header and end in a line break.
 
 All sides find the files and return all rows as numbers with each row's file. We also work out the
-classes, groups, rate and gaps. The logs have a time column and three axes.
+classes, groups, rate and gaps, drop last lines that are cut off, and join two sensors' files on
+time. The logs have a time column and three axes.
 """
 
 import logging
@@ -21,16 +22,26 @@ from nearsense import load
 
 RATE_HZ = 50
 CLASSES = ("run", "sit", "stand", "walk")
-# The files, and the rows in each.
-FOLDERS = ((10_000, 100), (300, 3000))
+# The files, the rows in each, and what is particular to them.
+FOLDERS = (
+    (10_000, 100, ""),
+    (10_000, 100, "cut off"),
+    (10_000, 100, "two sensors"),
+    (300, 3000, ""),
+)
 
 
-def write_logs(folder, n_files, n_rows):
-    table = made_up_recording(n_files * n_rows, 1, RATE_HZ, acc="mg").drop("subject", "label")
+def write_logs(folder, n_files, n_rows, kind):
+    sensors = ("_acc", "_gyro") if kind == "two sensors" else ("",)
+    n_recordings = n_files // len(sensors)
+    table = made_up_recording(n_recordings * n_rows, 1, RATE_HZ, acc="mg").drop("subject", "label")
+    table.columns = ["time[s]", "x", "y", "z"]
     for label in CLASSES:
         (folder / label).mkdir()
     for number, log in enumerate(table.iter_slices(n_rows)):
-        log.write_csv(folder / CLASSES[number % len(CLASSES)] / f"log_{number}.csv")
+        text = log.write_csv() + ("7.5,1" if kind == "cut off" else "")
+        for sensor in sensors:
+            (folder / CLASSES[number % len(CLASSES)] / f"log_{number}{sensor}.csv").write_text(text)
 
 
 def read_with_polars(folder):
@@ -48,19 +59,17 @@ def read_joined(folder):
     return table.to_numpy(), np.repeat(range(len(paths)), [body.count(b"\n") for body in bodies])
 
 
-def compare_on(n_files, n_rows):
-    size = f"{n_files:,} logs of {n_rows:,} rows"
+def compare_on(n_files, n_rows, kind):
+    size = ", ".join(filter(None, [f"{n_files:,} logs of {n_rows:,} rows", kind]))
+    peers = {"Polars": read_with_polars} | ({} if kind else {"Polars, joined bytes": read_joined})
     with tempfile.TemporaryDirectory() as name:
-        write_logs(folder := Path(name), n_files, n_rows)
+        write_logs(folder := Path(name), n_files, n_rows, kind)
         ours_s, _ = best_of(lambda: load(folder))
-        for peer, read in {
-            "Polars": read_with_polars,
-            "Polars, on joined bytes": read_joined,
-        }.items():
+        for peer, read in peers.items():
             compare("`load`", size, ours_s, peer, best_of(partial(read, folder))[0])
 
 
 def main():
     logging.getLogger("nearsense").setLevel(logging.ERROR)
-    for n_files, n_rows in FOLDERS:
-        compare_on(n_files, n_rows)
+    for folder in FOLDERS:
+        compare_on(*folder)

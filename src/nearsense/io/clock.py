@@ -24,7 +24,7 @@ COUNTER_ENDS = (2.0**16, 2.0**24, 2.0**32, SECONDS_PER_DAY, 3600.0, 1000.0, 60.0
 MIN_ROWS_PER_CAPTURE = 4
 ROWS_TO_JUDGE = 200
 MIN_REGULAR_SHARE = 0.7
-CLOCK_WORDS = re.compile(r"(?i)time|stamp|clock|tick")
+CLOCK_WORDS = re.compile(r"(?i)time|stamp|clock|tick|^column_")
 # A rate in the preamble gives the clock's unit, if they agree this well on a power of ten.
 MAX_DECADE_ERROR = 0.05
 MAX_DEVICES = 32
@@ -187,7 +187,7 @@ def _clock_columns(table: Table, unused: Sequence[str], keys: Sequence[str]) -> 
     """Return the time columns, and then any that count like a clock."""
     named = time_columns(table, unused)
     others = [name for name in unused if name not in (*named, *keys, *table.added)]
-    others = [name for name in others if not table.named or CLOCK_WORDS.search(name)]
+    others = [name for name in others if CLOCK_WORDS.search(name)]
     return [*named, *(name for name in others if _counts_up(table, name))]
 
 

@@ -20,8 +20,8 @@ VALUE = re.compile(
     r'|(?:(?<=[:=])|(?<=[:=] )|(?<=: "))[^\W\d][\w.-]*(?=[,;|\t"]|$| \w+[:=])'
 )
 ANY_VALUE = r"""([^\s,;|:=()\[\]{}"]+)"""
-# The first value of such a line follows a name with a colon, or a bracket.
-OPENING = re.compile(r"""[^,;\t]*[:=]\s*["(\[]?|\s*[(\[]""")
+# The first value of such a line follows a bracket, or a name and a colon. A time is no name.
+OPENING = re.compile(r"""(?:[^\d,;\t]|(?<=\w)\d){0,80}[:=]\s*["(\[]?|\s*[(\[]""")
 LAST_NAME = re.compile(r"""([^\W\d][^,;|:=\t"]*?)"?\s*[:=][\s"(\[]*$""")
 # `is_message` knows this for a line that holds no readings.
 OTHER_LINE = "other text"
@@ -55,7 +55,7 @@ def _values(text: str) -> PlainLines:
         return PlainLines(re.sub(r",?;[ \t]*\n?", "\n", text))
     if text.startswith(";") and _is_most([";" not in line for line in sample]):
         return PlainLines(re.sub(r"(?m)^;", "# ", text))
-    templates = _templates(sample)
+    templates = _templates(sample, text)
     if not templates:
         return PlainLines(text)
     fields = [each for template in templates for each in _fields(template)]
@@ -76,16 +76,24 @@ def _is_most(marks: list[bool]) -> bool:
     return 2 * sum(marks) > len(marks)
 
 
-def _templates(sample: list[str]) -> list[Template]:
+def _templates(sample: list[str], text: str) -> list[Template]:
     """Return the forms of line, such as `x:1.0,y:2.0` or `(1.0, 2.0)`, that take turns."""
     if not _is_most([bool(OPENING.match(line)) for line in sample]):
         return []
-    forms = (tuple(VALUE.split(re.sub(" +", " ", line))) for line in sample)
+    forms = map(_template_of, sample)
     counts = Counter(form for form in forms if len(form) > 1 and OPENING.fullmatch(form[0]))
     max_count = max(counts.values(), default=0)
     usual = [form for form, count in counts.items() if 2 * count > max_count > 1]
     is_most = 2 * sum(counts[form] for form in usual) > len(sample)
-    return usual if is_most and sum(map(len, usual)) <= MAX_VALUES else []
+    if not is_most or sum(map(len, usual)) > MAX_VALUES:
+        return []
+    if len(usual) > 1:  # a turn starts with the one that comes first
+        usual.sort(key=list(map(_template_of, text[:CHARACTERS_TO_JUDGE].split("\n"))).index)
+    return usual
+
+
+def _template_of(line: str) -> Template:
+    return tuple(VALUE.split(re.sub(" +", " ", line.strip())))
 
 
 def _names_each_value(template: Template) -> bool:
@@ -124,13 +132,12 @@ def _rows(text: str, templates: list[Template]) -> str:
         for template in templates
     ]
     is_template = [values.to_series().is_not_null() for values in found]
-    last = max(range(len(templates)), key=lambda index: is_template[index].arg_max() or 0)
     cells = [column.fill_null(strategy="forward") for each in found for column in each]
     row = pl.concat_str([pl.lit(column) for column in cells], separator="\t")
     is_known = pl.any_horizontal(*map(pl.lit, is_template), pl.col("line") == "")
     other = pl.when(is_known).then(pl.lit("")).otherwise(pl.lit(OTHER_LINE))
-    plain = pl.when(pl.lit(is_template[last])).then(row).otherwise(other)
-    return str(lines.select(plain.str.join("\n")).item())
+    plain = pl.when(pl.lit(is_template[-1])).then(row).otherwise(other)
+    return str(lines.select(plain.fill_null("").str.join("\n")).item())
 
 
 def _pattern(template: Template) -> str:
