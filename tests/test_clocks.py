@@ -191,8 +191,9 @@ def test_a_plotters_line_may_name_the_class(tmp_path):
 
 
 def test_comments_behind_semicolons_a_cut_off_first_line_and_zeros(tmp_path):
-    lines = [";Title, a logger", ";SampleRate, 50,Hz", ";x, y, z", *lines_of()]
-    assert inspect_lines(tmp_path, lines).rate_hz == 50
+    lines = [";Title, a logger, X16", ";SampleRate, 50,Hz", ";x, y, z", *lines_of()]
+    summary = inspect_lines(tmp_path, lines)
+    assert (summary.rate_hz, summary.channels[0].name) == (50, "x")
     assert inspect_lines(tmp_path, ["x,y,z", "7,0.5", *lines_of(), "\0" * 99]).rows == 400
 
 

@@ -115,7 +115,7 @@ def _header_line(
 
     def preference(index: int) -> tuple[int, ...]:
         # The fullest line wins. Of equals the one with a label does, or else the first, since
-        # units come second.
+        # units come second. Of comments, the last does.
         names = candidates[index]
         return (
             not lines[index].startswith(COMMENT_MARKS),
@@ -123,6 +123,7 @@ def _header_line(
             len(set(names) - {""}),
             bool(named_like(LABEL_NAMES, names)),
             -sum(map(_is_number, names)),
+            index if lines[index].startswith(COMMENT_MARKS) else 0,
         )
 
     possible = [

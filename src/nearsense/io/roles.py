@@ -42,6 +42,9 @@ DEVICE_NAMES = (
     "imu",
     "tracker",
 )
+# `hour` alone may be a feature, but these together are a clock.
+CLOCK_FIELDS = ("year", "month", "day", "hour", "minute", "second", "millisecond")
+MIN_CLOCK_FIELDS = 3
 REMARK_NAMES = ("remark", "remarks", "comment", "comments", "note", "notes", "description")
 # A channel with such a word is a sensor's, even if it only rises.
 PHYSICAL_WORDS = re.compile(
@@ -118,6 +121,8 @@ def is_bookkeeping_name(name: str) -> bool:
 def not_sensors(columns: Sequence[str]) -> set[str]:
     """Return the columns whose names alone say that they hold labels, groups, times or ids."""
     with_roles = named_like(LABEL_NAMES + GROUP_NAMES + DEVICE_NAMES, columns)
+    fields = named_like(CLOCK_FIELDS, columns)
+    with_roles += fields if len(fields) >= MIN_CLOCK_FIELDS else []
     return {*with_roles, *filter(is_bookkeeping_name, columns)}
 
 
