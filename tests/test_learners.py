@@ -1,6 +1,7 @@
 """A new learner is one class and one line of registration."""
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -26,8 +27,10 @@ class NearestCentroid(Learner):
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setitem(LEARNERS, "centroid", NearestCentroid)
+def registered():
+    """Ties go to the first learner, so later tests need the registry back in its order."""
+    with patch.dict(LEARNERS, centroid=NearestCentroid):
+        yield
 
 
 @pytest.mark.parametrize(
@@ -38,9 +41,9 @@ def registered(monkeypatch):
         lambda: tune(motion(subjects=2), hardware="lis2dw12", window_s=2, budgets=3),
     ],
 )
-def test_it_reaches_the_front_the_report_and_the_firmware(search, tmp_path, monkeypatch):
+def test_it_reaches_the_front_the_report_and_the_firmware(search, tmp_path):
     for name in ("mlp", "tables"):  # which might beat it
-        monkeypatch.delitem(LEARNERS, name)
+        del LEARNERS[name]
     front = search()
     point = front.recommended
     assert (point.classifier, point.test_accuracy > 0.8) == ("nearest centroid", True)

@@ -158,9 +158,9 @@ def write_words(folder, seed, n_takes):
 def test_clips_of_unlike_length_get_one_decision_each(command):
     write_words(Path("words"), 0, 30)
     write_words(Path("new"), 1, 5)
-    tuned = command(
-        "tune", "words", "--test", "new", "-o", "run", "--max-flash", 1500, "--budget", 1
-    )
+    Path("quiet.toml").write_text("[ladder]\nlevels = [0.01]\nadc_bits = 8")
+    options = "--test new -o run --hardware quiet.toml --max-flash 1500 --budget 1"
+    tuned = command("tune", "words", *options.split())
     front = Front.load("run")
     assert (front.split.test_rows, front.recommended.test_accuracy) == (10, 1)
     assert "Tested on clips" in tuned.stdout

@@ -219,7 +219,7 @@ def test_a_broken_part_is_named(tmp_path, command, old, new, message):
     [
         (None, {}, "'acc_x' has no unit"),
         ("counts", {}, "no unit that we know"),
-        ("g", {}, "far beyond"),
+        ("g", {}, "their unit looks like mg"),
         ("dps", {}, "but is in dps"),
         ("mg", {"window_s": None}, "Give `window_s`"),
         ("mg", {"background": "sitt"}, "Did you mean 'sit'"),
