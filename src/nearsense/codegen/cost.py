@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from nearsense.codegen.layout import LAYOUTS, Pipeline
+from nearsense.hardware.config import Counts
 from nearsense.hardware.sensing import MIN_CELLS, SPARSE_BANDS
 from nearsense.model.dense import Dense
 from nearsense.model.features import Features
@@ -31,7 +32,6 @@ UNROLLED_CLASSES = 12
 # Past these numbers of words, sums no longer stay in registers.
 REGISTER_LIMITS = (2, 8)
 CELLS_PER_WORD = 32
-Counts = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,13 @@ def estimate(model: IntegerModel, cpu: str = DEFAULT_CPU) -> Cost:
     )
 
 
-def stream_instructions(model: IntegerModel, cpu: str) -> float:
-    """Estimate the instructions from one decision of a model with window features to the next."""
-    assert model.framing is not None
-    assert isinstance(model.stages[0], Features)
-    per_sample = priced(sample_counts(model.stages[0]), "sample", cpu)
-    return estimate(model, cpu).instructions + per_sample * (model.framing.hop - 1)
-
-
-def feature_instructions(stage: Features) -> float:
+def feature_instructions(stage: Features, cpu: str) -> float:
     """Estimate the instructions that some features add to a decision, with a table row each."""
     _, steps = _features(stage)
     steps["narrow bins"] = len(stage.features)
     steps["table sums"] = len(stage.features)
-    per_sample = priced(sample_counts(stage) | {"call": 0}, "sample", DEFAULT_CPU)
-    return priced(steps, "instructions", DEFAULT_CPU) + per_sample * stage.samples
+    per_sample = priced(sample_counts(stage) | {"call": 0}, "sample", cpu)
+    return priced(steps, "instructions", cpu) + per_sample * stage.samples
 
 
 def sample_counts(stage: Features) -> Counts:

@@ -33,6 +33,7 @@ class Manifest(Record):
     generator: Literal["nearsense export"] = "nearsense export"
     name: Annotated[str, AfterValidator(checked_name)]
     margin: int | None = None
+    stops_early: bool | None = None
     files: dict[str, str]
 
 
@@ -83,9 +84,12 @@ def export(
         if is_generated(path):
             raise not_ours(folder / path, "ours")
 
-    margin = model.margin if isinstance(model, Switch) else None
+    manifest = Manifest(name=name, files=all_hashes)
+    if isinstance(model, Switch):
+        switch = {"margin": model.margin, "stops_early": model.stops_early}
+        manifest = manifest.model_copy(update=switch)
     # The manifest comes first, so that an interrupted export can be done again.
-    _write_manifest(folder, Manifest(name=name, margin=margin, files=all_hashes))
+    _write_manifest(folder, manifest)
     for path in sorted(all_hashes):
         if path in edited:
             if not is_generated(path):
@@ -98,13 +102,14 @@ def export(
         elif path in on_disk:
             log.warning("Removed %s, which was for the earlier export.", folder / path)
             (folder / path).unlink()
-    _write_manifest(folder, Manifest(name=name, margin=margin, files=new_hashes))
+    _write_manifest(folder, manifest.model_copy(update={"files": new_hashes}))
     return folder
 
 
 def is_generated(path: str) -> bool:
     """Whether a file must match the model. Examples and build files are the user's to change."""
-    return path.startswith(("src/", "model", "extras/")) and path != "extras/main.c"
+    is_example = path.startswith(("extras/main.c", "extras/zephyr/"))
+    return path.startswith(("src/", "model", "extras/")) and not is_example
 
 
 def digest(content: bytes) -> str:

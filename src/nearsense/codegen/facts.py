@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nearsense.codegen.device_file import DeviceFile
+
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     """`lines` are titles with their text. `units` and `levels` are by channel name.
 
     `sensors` are as in `front.json`, and `parts` are the facts of a switch's two models.
+    With a `device`, the sensor loop is written too.
     """
 
     lines: Sequence[tuple[str, str]] = ()
@@ -17,3 +20,4 @@ class Facts:
     levels: Mapping[str, float | None] = field(default_factory=dict)
     sensors: Sequence[Mapping[str, Any]] = ()
     parts: Sequence[Facts] = ()
+    device: DeviceFile | None = None

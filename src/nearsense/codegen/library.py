@@ -1,15 +1,15 @@
 """The files of the exported C library."""
 
-from functools import cache
-from importlib.metadata import version
-
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nearsense.arrays import Array, Ints
 from nearsense.codegen import text
+from nearsense.codegen.device_file import DEVICE_FILE
 from nearsense.codegen.facts import Facts
 from nearsense.codegen.layout import Context, Pipeline, Table
+from nearsense.codegen.loop_cost import plan_loop
+from nearsense.codegen.rendering import render
+from nearsense.codegen.sensor_loop import loop_files
 from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.model.model import IntegerModel
 from nearsense.model.switch import Switch
@@ -30,26 +30,6 @@ TEMPLATES = {
 }
 
 
-@cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("nearsense.codegen"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "literal": text.literal,
-        "remark": text.remark,
-        "identifiers": text.identifiers,
-    }
-    return environment
-
-
-def render(template: str, /, **context: object) -> str:
-    return _templates().get_template(f"{template}.j2").render(context)
-
-
 def units_of(whole: IntegerModel | Switch, name: str) -> dict[str, IntegerModel]:
     """Return each model by the name of its source file."""
     if isinstance(whole, Switch):
@@ -67,18 +47,20 @@ def library_files(
     tests = []
     # The first model comes last, as the examples go on from its context.
     for unit, model in reversed(units.items()):
-        context = _context(model, unit, unit_facts[unit])
+        context = _context(model, unit, unit_facts[unit]) | {"loop_name": facts.device and name}
         files[f"src/{unit}.h"] = render("header.h", **context)
         files[f"src/{unit}.c"] = render("source.c", **context)
         model_file = "model_high.json" if unit == f"{name}_high" else "model.json"
         files[model_file] = model.model_dump_json(indent=1, exclude_none=True)
-        tests.append(render("library/self_test.c", **context, vectors=_self_test(model, real_rows)))
+        own_rows = None if unit == f"{name}_high" else real_rows
+        tests.append(render("library/self_test.c", **context, vectors=_self_test(model, own_rows)))
     context |= {"name": name, "NAME": name.upper(), "facts": facts, "margin": None}
     context["sample_width"] = max(model.sample_width for model in units.values())
     files["extras/self_test.c"] = tests[0]
     if isinstance(whole, Switch):
         context["margin"] = whole.margin
         context["period_s"] = whole.period_s
+        context["stops_early"] = whole.stops_early
         files[f"src/{name}.h"] = render("switch.h", **context)
         files[f"src/{name}.c"] = render("switch.c", **context)
         files["extras/self_test.c"] = render("library/switch_test.c", **context, tests=tests)
@@ -88,6 +70,9 @@ def library_files(
         files["extras/matrix.csv"] = _csv(matrix if unit_size == 1 else unit_size * matrix)
     if real_rows is not None:
         files["extras/vectors.csv"] = _csv(real_rows)
+    if facts.device:
+        files |= loop_files(plan_loop(facts.device.setups, list(units.values())), name, facts)
+        files[DEVICE_FILE] = facts.device.model_dump_json(exclude_none=True)
     context["sources"] = sorted(
         path for path in files if path.startswith("src/") and path.endswith(".c")
     )
@@ -98,7 +83,6 @@ def _context(model: IntegerModel, name: str, facts: Facts) -> Context:
     return Pipeline.of(model).context() | {
         "name": name,
         "NAME": name.upper(),
-        "version": version("nearsense"),
         "model": model,
         "framing": model.framing,
         "smoothing": model.smoothing,

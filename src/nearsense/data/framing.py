@@ -1,6 +1,7 @@
 """How a stream of samples is cut into windows: as the user asks, and as a device does it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -71,6 +72,8 @@ class Framing(BaseModel):
         For each input, whether its sensor filters before it samples.
     smoothing : int
         How many windows in a row must agree before the decision changes.
+    restart_s : float or None
+        For real parts: the shortest time without samples in which they can sleep and start again.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -82,6 +85,7 @@ class Framing(BaseModel):
     recorded_hz: Positive
     is_filtered: tuple[bool, ...]
     smoothing: Annotated[int, Field(ge=1, le=MAX_SMOOTHING)] = 1
+    restart_s: Positive | None = None
 
     @classmethod
     def as_recorded(cls, windowing: Windowing, n_inputs: int) -> Self:
@@ -105,7 +109,8 @@ class Framing(BaseModel):
     def sleep_s(self) -> float:
         """How long no samples are needed after each decision."""
         spare_s = self.hop_s - self.samples / self.rate_hz
-        return spare_s if spare_s * self.rate_hz >= 1 else 0.0
+        is_enough = spare_s * self.rate_hz >= 1 and spare_s >= (self.restart_s or 0)
+        return spare_s if is_enough else 0.0
 
     @property
     def period_s(self) -> float:
@@ -120,3 +125,11 @@ class Framing(BaseModel):
     def cell_names(self, channels: tuple[str, ...]) -> tuple[str, ...]:
         """Return a name for each value of a window: all channels of one sample, then the next."""
         return tuple(f"{name}@{sample}" for sample in range(self.samples) for name in channels)
+
+
+def timer_period_s(framings: Sequence[Framing]) -> float:
+    """Return the period on which these windows can take turns, with a restart for each."""
+    return max(
+        max(each.period_s, each.hop_s, each.samples / each.rate_hz + (each.restart_s or 0))
+        for each in framings
+    )

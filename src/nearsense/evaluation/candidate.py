@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
-from nearsense.codegen.cost import stream_instructions
+from nearsense.codegen.loop_cost import ModelWorkload
 from nearsense.hardware.config import Cost, SensorConfig
 from nearsense.learners.base import FeatureBudget, Learner, Setting
 from nearsense.learners.features import FeatureSet
@@ -57,7 +57,7 @@ class FittedCandidate:
 
     @cached_property
     def cost(self) -> Cost:
-        return self.device.sensor.cost(partial(stream_instructions, self.model))
+        return self.device.sensor.cost(ModelWorkload(self.model))
 
     @property
     def power(self) -> float:

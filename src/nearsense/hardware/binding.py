@@ -44,6 +44,17 @@ class SensorBinding:
     def channels(self) -> list[int]:
         return [axis.channel for axes in self.axes.values() for axis in axes]
 
+    @property
+    def key(self) -> tuple[str, int]:
+        """What tells this chip from the others of a device, in a saved run too."""
+        return self.part.name, min(self.channels)
+
+    def letters(self, quantity: Quantity) -> list[str]:
+        """Return which of the chip's axes each channel is: as named, or else in order."""
+        letters = [axis_of(axis.name)[1] for axis in self.axes[quantity]]
+        is_named = "" not in letters and len(set(letters)) == len(letters)
+        return letters if is_named else list("xyz"[: len(letters)])
+
     def modes(self) -> list[Mode]:
         """Return those that read something, and spend nothing on a gyroscope that the data lack."""
         return [

@@ -8,16 +8,21 @@ from typing import Any
 from nearsense.data.names import axis_of
 from nearsense.data.units import Quantity
 from nearsense.hardware.binding import SensorBinding
+from nearsense.hardware.sections import Fields
 from nearsense.hardware.sensor_part import DEFAULT_OFFSETS, RANGE_UNITS, Mode
 from nearsense.hardware.spread import AxesSpread
+
+# Where a datasheet gives no start-up time, allow the longest that any of our accelerometers has.
+DEFAULT_STARTUP_SAMPLES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Converter:
-    """How one channel is read, in the data's units."""
+    """How one channel is read, in the data's units. Code 0 starts `zero_steps` below zero."""
 
     channel: int
     step: float
+    zero_steps: float
     bits: int
     noise_rms: float
     is_filtered: bool
@@ -37,32 +42,42 @@ class ChipConfig:
         return [quantity for quantity in self.binding.axes if getattr(self.mode, quantity)]
 
     @property
+    def channels(self) -> list[int]:
+        return [axis.channel for each in self.quantities for axis in self.binding.axes[each]]
+
+    @property
     def awake_ua(self) -> float:
-        return self.mode.at(self.mode.current_ua, self.rate_hz)
+        limit = self.ranges.get("accelerometer", "")
+        figures = self.mode.current_ua_by_range.get(limit, self.mode.current_ua)
+        return self.mode.at(figures, self.rate_hz)
 
     @property
-    def startup_s(self) -> float | None:
-        mode = self.mode
-        if mode.startup_ms is None and not mode.startup_samples:
-            return None
-        return (mode.startup_ms or 0) / 1000 + mode.startup_samples / self.rate_hz
-
-    def current_ua(self, awake_s: float, period_s: float) -> float:
-        """The mean when it is needed for `awake_s` in each period, and sleeps if it has time."""
-        if self.startup_s is None:
-            return self.awake_ua
-        share = min((awake_s + self.startup_s) / period_s, 1)
-        return share * self.awake_ua + (1 - share) * self.binding.part.sleep_ua
+    def delay_s(self) -> float:
+        """The time from a start to the beginning of the first sampling period."""
+        return (self.mode.startup_ms or 0) / 1000
 
     @property
-    def frame_bytes(self) -> int:
-        """Three axes of two bytes for each quantity, whichever of them the data have."""
-        return 6 * len(self.quantities) + self.binding.part.frame_overhead_bytes
+    def unsettled_samples(self) -> int:
+        """How many samples must be dropped after a start."""
+        if not self._has_startup:
+            return DEFAULT_STARTUP_SAMPLES
+        return math.ceil(self.mode.at(self.mode.startup_samples, self.rate_hz))
 
-    def reads(self, samples: int) -> int:
-        """How often the microcontroller must wake to fetch this many samples."""
-        held = self.binding.part.fifo_bytes // self.frame_bytes if self.mode.fifo else 0
-        return math.ceil(samples / max(held, 1))
+    @property
+    def _has_startup(self) -> bool:
+        return self.mode.startup_ms is not None or bool(self.mode.startup_samples)
+
+    def bits(self, quantity: Quantity) -> int:
+        return getattr(self.mode, quantity).bits or getattr(self.binding.part, quantity).bits
+
+    def register_values(self, changes: Fields | None = None) -> dict[str, tuple[int, int]]:
+        """Return each register's address and value in this mode, with some fields changed."""
+        part = self.binding.part
+        by_rate = {float(rate): fields for rate, fields in part.rate_fields.items()}
+        fields = dict(by_rate.get(self.rate_hz, {}))
+        for quantity in self.quantities:
+            fields |= getattr(part, quantity).ranges[self.ranges[quantity]].fields
+        return part.register_values(fields | self.mode.fields | (changes or {}))
 
     def noise(self, quantity: Quantity, is_z: bool = False) -> float:
         """Return mg or mdps rms. Without a figure: the fallback, or the mode's worst if more."""
@@ -80,15 +95,19 @@ class ChipConfig:
         for quantity in self.quantities:
             section = getattr(self.binding.part, quantity)
             limit = self.ranges[quantity]
-            bits = getattr(self.mode, quantity).bits or section.bits
+            bits = self.bits(quantity)
             counts_per_unit = section.ranges[limit].counts_per_unit
             counts_per_unit = counts_per_unit or 2 ** (section.bits - 1) / float(limit)
             step = 2 ** (section.bits - bits) / counts_per_unit
+            # The high byte alone is cut off, where a converter with fewer bits would round.
+            is_cut_off = self._encoding == "high_byte"
+            zero_steps = 2.0 ** (bits - section.bits) / 2 if is_cut_off else 0.5
             for axis in self.binding.axes[quantity]:
                 noise_rms = self.noise(quantity, is_z=axis_of(axis.name)[1] == "z") / 1000
                 converter = Converter(
                     channel=axis.channel,
                     step=step / axis.unit_size,
+                    zero_steps=zero_steps,
                     bits=bits,
                     noise_rms=noise_rms / axis.unit_size,
                     is_filtered=self.mode.filtered,
@@ -96,19 +115,20 @@ class ChipConfig:
                 converters.append(converter)
         return converters
 
+    @property
+    def _encoding(self) -> str:
+        return self.binding.part.driver_or_typical.readouts[self.mode.readout_name].encoding
+
     def spreads(self, channels: Sequence[int]) -> list[AxesSpread]:
         """Return how its sensors vary from chip to chip. The device reads these `channels`."""
         spreads = []
         for quantity in self.quantities:
             section = getattr(self.binding.part, quantity)
             axes = self.binding.axes[quantity]
-            letters = [axis_of(axis.name)[1] for axis in axes]
-            if "" in letters or len(set(letters)) < len(letters):
-                letters = list("xyz"[: len(axes)])
             offset = DEFAULT_OFFSETS[quantity] if section.offset is None else section.offset
             spread = AxesSpread(
                 places=tuple(channels.index(axis.channel) for axis in axes),
-                axes=tuple(map("xyz".index, letters)),
+                axes=tuple(map("xyz".index, self.binding.letters(quantity))),
                 unit_sizes=tuple(axis.unit_size for axis in axes),
                 offset=offset / 1000,
                 gain_error=section.gain_error,
@@ -126,7 +146,7 @@ class ChipConfig:
                 self.ranges[quantity] not in getattr(self.mode, quantity).published
                 for quantity in self.quantities
             ),
-            "start-up": sleeps and not self.mode.startup_published,
+            "start-up": sleeps and not (self._has_startup and self.mode.startup_published),
         }
         return [figure for figure in is_derived if is_derived[figure]]
 
@@ -137,11 +157,6 @@ class ChipConfig:
     def figures(self, sleeps: bool = False) -> dict[str, Any]:
         """Return what `front.json` says of it."""
         part = self.binding.part
-        by_rate = {float(rate): fields for rate, fields in part.rate_fields.items()}
-        fields = dict(by_rate.get(self.rate_hz, {}))
-        for quantity in self.quantities:
-            fields |= getattr(part, quantity).ranges[self.ranges[quantity]].fields
-        registers = part.register_values(fields | self.mode.fields)
         return {
             "part": part.name,
             "mode": self.mode.name,
@@ -149,8 +164,9 @@ class ChipConfig:
             "ranges": {f"{q}_{RANGE_UNITS[q]}": float(self.ranges[q]) for q in self.quantities},
             "registers": [
                 {"name": name, "address": address, "value": value}
-                for name, (address, value) in registers.items()
+                for name, (address, value) in self.register_values().items()
             ],
             "derived": self.derived(sleeps),
+            "supply_v": part.supply_v,
             "note": part.note,
         }

@@ -11,7 +11,7 @@ from nearsense.arrays import Floats
 from nearsense.data.framing import Framing
 from nearsense.errors import InputError
 from nearsense.hardware.adc import NoisyAdc
-from nearsense.hardware.config import Cost, InstructionCount, SensorConfig
+from nearsense.hardware.config import Cost, SensorConfig, Workload
 from nearsense.hardware.files import CompressiveSection, missing_section, read_hardware
 from nearsense.hardware.sampling import Sampling
 from nearsense.hardware.sensing import Sensing, flipped
@@ -140,7 +140,7 @@ class CompressiveConfig(SensorConfig):
     def impairments(self) -> Impairments:
         return self.setting.impairments
 
-    def cost(self, instructions: InstructionCount) -> Cost:
+    def cost(self, workload: Workload) -> Cost:
         return self.setting.pricing.cost(self.sensing.matrix, self.impairments.bits)
 
     @property

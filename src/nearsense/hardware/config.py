@@ -1,17 +1,37 @@
 """What every setting of a sensor offers: what it does to the signal, and what it costs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from nearsense.arrays import Floats
 from nearsense.hardware.adc import NoisyAdc
+from nearsense.hardware.mcu import McuSection
 from nearsense.hardware.sampling import Sampling
+from nearsense.hardware.setup import Setup
 
-type InstructionCount = Callable[[str], float]
-"""Gives a model's instructions from one decision to the next, on a named core."""
+type Counts = dict[str, float]
+"""How often some code takes each kind of step."""
+
+
+class Workload(Protocol):
+    """What a model of windows asks of a microcontroller, from one decision to the next."""
+
+    @property
+    def n_classes(self) -> int: ...
+
+    @property
+    def used_inputs(self) -> Collection[int]: ...
+
+    def decision_cycles(self, mcu: McuSection) -> float: ...
+
+    def sample_cycles(self, mcu: McuSection) -> float:
+        """Return those of taking in all its samples."""
+
+    def loop_cycles(self, mcu: McuSection, steps: Counts) -> float:
+        """Return those of these steps of the sensor loop."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +62,13 @@ class SensorConfig(ABC):
         """
 
     @abstractmethod
-    def cost(self, instructions: InstructionCount) -> Cost:
+    def cost(self, workload: Workload) -> Cost:
         """Return the power, with that of computing where the hardware prices it."""
 
     @property
-    def part_names(self) -> frozenset[str]:
-        """The names of the real parts that it reads."""
-        return frozenset()
-
-    @property
-    def switching_power(self) -> float:
-        """What changing to this setting adds to the power of one window."""
-        return 0.0
+    def setup(self) -> Setup | None:
+        """Its real parts, if it has any."""
+        return None
 
 
 class AsRecorded(SensorConfig):
@@ -66,7 +81,7 @@ class AsRecorded(SensorConfig):
     def simulate(self, signals: Floats, noise: Floats) -> Floats:
         return signals
 
-    def cost(self, instructions: InstructionCount) -> Cost:
+    def cost(self, workload: Workload) -> Cost:
         return Cost(0.0)
 
 

@@ -2,38 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from nearsense.data.framing import Framing, Windowing
-from nearsense.errors import InputError
 from nearsense.hardware.adc import NoisyAdc
+from nearsense.hardware.board import Board, Currents
 from nearsense.hardware.chips import ChipConfig
-from nearsense.hardware.config import AdcConfig, Cost, InstructionCount
-from nearsense.hardware.mcu import Battery, McuSection
+from nearsense.hardware.config import AdcConfig, Cost, Workload
+from nearsense.hardware.loop import SensorLoop
+from nearsense.hardware.loop_current import window_currents
 from nearsense.hardware.sampling import Sampling
-from nearsense.hardware.spread import DEFAULT_TILT_DEG, Spread
-
-# To start a transfer, and to write one register.
-ADDRESS_BYTES = 2
-# Where a datasheet gives no start-up time, allow the longest that any of our parts has.
-DEFAULT_STARTUP_SAMPLES = 4
-MAX_TILT_DEG = 180
-
-
-@dataclass(frozen=True, kw_only=True)
-class Board:
-    """What surrounds the chips. `tilt_deg` is the standard deviation of their mounting."""
-
-    mcu: McuSection
-    battery: Battery
-    tilt_deg: float = DEFAULT_TILT_DEG
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.tilt_deg <= MAX_TILT_DEG:
-            raise InputError(f"`tilt_deg` is {self.tilt_deg:g}. Give 0 to {MAX_TILT_DEG} degrees.")
+from nearsense.hardware.setup import Setup, restart_s
+from nearsense.hardware.spread import Spread
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +38,7 @@ class ChipsConfig(AdcConfig):
         step = np.array([converter.step for converter in converters])
         bits = np.array([converter.bits for converter in converters])
         noise_rms = np.array([converter.noise_rms for converter in converters])
+        zero_steps = np.array([converter.zero_steps for converter in converters])
         span = step * 2.0**bits
         framing = Framing(
             rate_hz=chips[0].rate_hz,
@@ -63,6 +48,7 @@ class ChipsConfig(AdcConfig):
             recorded_hz=windowing.rate_hz,
             is_filtered=tuple(converter.is_filtered for converter in converters),
             smoothing=windowing.smoothing,
+            restart_s=restart_s(chips),
         )
         spread = Spread(
             sensors=tuple(axes for chip in chips for axes in chip.spreads(channels)),
@@ -71,7 +57,7 @@ class ChipsConfig(AdcConfig):
         )
         adc = NoisyAdc(
             channels=np.array(channels),
-            low=-(span + step) / 2,
+            low=-span / 2 - zero_steps * step,
             span=span,
             levels=noise_rms / span,
             bits=bits,
@@ -84,56 +70,36 @@ class ChipsConfig(AdcConfig):
         assert self.sampling.framing is not None
         return self.sampling.framing
 
-    def currents_ua(self, instructions: float) -> tuple[float, float]:
-        """Return the sensors' and the microcontroller's mean current, given a period's work."""
-        period_s = self.framing.period_s
-        samples = self.framing.hop
-        sleeps = int(self.framing.sleep_s > 0)
-        awake_s = samples / self.framing.rate_hz
-        sensor_ua = sum(chip.current_ua(awake_s, period_s) for chip in self.chips)
-        wakes = max(chip.reads(samples) for chip in self.chips) + sleeps
-        transfers = sum(chip.reads(samples) + 2 * sleeps for chip in self.chips)
-        frame_bytes = sum(chip.frame_bytes for chip in self.chips)
-        bus_bytes = samples * frame_bytes + ADDRESS_BYTES * transfers
-        mcu_ua = self.board.mcu.current_ua(
-            instructions / period_s, wakes / period_s, bus_bytes / period_s
-        )
-        return sensor_ua, mcu_ua
+    @cached_property
+    def setup(self) -> Setup:
+        return Setup.model_construct(board=self.board, chips=tuple(self.chips))
 
-    def cost(self, instructions: InstructionCount) -> Cost:
-        mcu = self.board.mcu
-        sensor_ua, mcu_ua = self.currents_ua(instructions(mcu.core))
-        sensors = [chip.figures(sleeps=self._awake_share < 1) for chip in self.chips]
-        figures = {
+    def cost(self, workload: Workload) -> Cost:
+        loop = SensorLoop.of([self.setup], [self.framing], [workload.used_inputs])
+        (currents,) = window_currents(loop, [workload])
+        sensors = [chip.figures(sleeps=self.framing.sleep_s > 0) for chip in self.chips]
+        is_derived = any(sensor["derived"] for sensor in sensors)
+        figures = current_figures(currents, self.board) | {
             "mode": self._mode_text(),
-            "sensor_ua": sensor_ua,
-            "mcu_ua": mcu_ua,
-            "battery_days": self.board.battery.days(sensor_ua + mcu_ua),
-            "estimated": any(sensor["derived"] for sensor in sensors) or not mcu.published,
+            "estimated": is_derived or not self.board.mcu.published,
             "sensors": sensors,
         }
-        return Cost(sensor_ua + mcu_ua, figures)
-
-    @property
-    def part_names(self) -> frozenset[str]:
-        return frozenset(chip.binding.part.name for chip in self.chips)
-
-    @property
-    def switching_power(self) -> float:
-        mcu = self.board.mcu
-        n_registers = sum(len(chip.binding.part.registers) for chip in self.chips)
-        charge_uc = mcu.current_ua(0, 1, ADDRESS_BYTES * n_registers) - mcu.sleep_ua
-        for chip in self.chips:
-            charge_uc += chip.awake_ua * (chip.startup_s or DEFAULT_STARTUP_SAMPLES / chip.rate_hz)
-        return charge_uc / self.framing.period_s
-
-    @property
-    def _awake_share(self) -> float:
-        if not any(chip.startup_s for chip in self.chips):
-            return 1.0
-        return self.framing.hop / self.framing.rate_hz / self.framing.period_s
+        return Cost(currents.total_ua, figures)
 
     def _mode_text(self) -> str:
         counts = Counter(map(str, self.chips))
         text = " + ".join(mode if n == 1 else f"{n} × {mode}" for mode, n in counts.items())
-        return f"{text}, awake {self._awake_share:.0%}" if self._awake_share < 1 else text
+        if not self.framing.sleep_s:
+            return text
+        percent = 100 * self.framing.samples / self.framing.rate_hz / self.framing.period_s
+        return f"{text}, awake {percent:.0f}%" if percent >= 1 else f"{text}, awake {percent:.1g}%"
+
+
+def current_figures(currents: Currents, board: Board) -> dict[str, Any]:
+    """Return what `front.json` says of the current of a point or a policy."""
+    return {
+        "sensor_ua": currents.sensor,
+        "mcu_ua": currents.mcu_ua,
+        "currents_ua": asdict(currents),
+        "battery_days": board.battery.days(currents.total_ua),
+    }

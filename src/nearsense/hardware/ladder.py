@@ -12,7 +12,7 @@ import numpy as np
 from nearsense.arrays import Floats, Ints, Mask
 from nearsense.data.names import Columns
 from nearsense.errors import InputError
-from nearsense.hardware.config import AdcConfig, Cost, InstructionCount
+from nearsense.hardware.config import AdcConfig, Cost, Workload
 from nearsense.hardware.files import missing_section, read_hardware
 
 OFF = -1
@@ -228,6 +228,6 @@ class LadderConfig(AdcConfig):
 
     setting: ChannelLevels
 
-    def cost(self, instructions: InstructionCount) -> Cost:
+    def cost(self, workload: Workload) -> Cost:
         levels = self.setting.ladders.listed_levels(self.setting.level_indices)
         return Cost(self.setting.power, {"levels": levels})

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 Positive = Annotated[float, Field(gt=0)]
 Amount = Annotated[float, Field(ge=0)]
 Bits = Annotated[int, Field(ge=1, le=16)]
+Byte = Annotated[int, Field(ge=0, le=255)]
+BitIndex = Annotated[int, Field(ge=0, le=7)]
+Fields = dict[str, Annotated[int, Field(ge=0)]]
 
 
 class Section(BaseModel):

@@ -1,21 +1,21 @@
 """A real motion sensor, as its hardware file describes it."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from nearsense.data.units import Quantity
-from nearsense.hardware.sections import Amount, Bits, Positive, Section
+from nearsense.hardware.driver_section import Driver, typical_driver
+from nearsense.hardware.sections import Amount, BitIndex, Bits, Byte, Fields, Positive, Section
 
-Fields = dict[str, Annotated[int, Field(ge=0)]]
-Byte = Annotated[int, Field(ge=0, le=255)]
 ByRate = Positive | list[Positive]
+SampleCount = Annotated[float, Field(ge=0, le=10_000)]
 QUANTITIES: tuple[Quantity, ...] = ("accelerometer", "gyroscope")
 RANGE_UNITS = {"accelerometer": "g", "gyroscope": "dps"}
 # In mg and mdps, for a part whose file gives none.
 DEFAULT_OFFSETS = {"accelerometer": 20.0, "gyroscope": 500.0}
 ErrorShare = Annotated[float, Field(ge=0, le=0.2)]
-BitIndex = Annotated[int, Field(ge=0, le=7)]
 BitSpan = Annotated[list[BitIndex], Field(min_length=2, max_length=2)]
 RangeKey = Annotated[str, Field(pattern=r"^[1-9]\d*(\.\d+)?$")]
 RateKey = Annotated[str, Field(pattern=r"^\d+(\.\d+)?$")]
@@ -63,21 +63,30 @@ class Sensing(Section):
 
 
 class Mode(Section):
-    """Currents at `bounded_hz` are upper bounds. Without a start-up time, it never sleeps."""
+    """Currents at `bounded_hz` are upper bounds.
+
+    After a start, samples follow `startup_ms` at their rate, and `startup_samples` are dropped.
+    """
 
     name: str
     source: str
     rates_hz: Annotated[list[Positive], Field(min_length=1, max_length=32)]
     current_ua: ByRate
+    current_ua_by_range: dict[RangeKey, ByRate] = Field(default_factory=dict)
     bounded_hz: list[Positive] = Field(default_factory=list)
     filtered: bool
     fifo: bool = True
+    readout: str | None = None
     startup_ms: Amount | None = None
-    startup_samples: Amount = 0
+    startup_samples: SampleCount | list[SampleCount] = 0
     startup_published: bool = True
     fields: Fields = Field(default_factory=dict)
     accelerometer: Sensing | None = None
     gyroscope: Sensing | None = None
+
+    @property
+    def readout_name(self) -> str:
+        return self.readout or ("fifo" if self.fifo else "registers")
 
     def at(self, figures: float | list[float], rate_hz: float) -> float:
         """Return the figure for a rate, given one for all rates or a list with one for each."""
@@ -93,6 +102,7 @@ class SensorSection(Section):
     name: str
     source: str
     note: str = ""
+    supply_v: Positive | None = None
     sleep_ua: Amount
     clock_error: ErrorShare = 0.05
     fifo_bytes: Annotated[int, Field(ge=0)] = 0
@@ -102,6 +112,19 @@ class SensorSection(Section):
     rate_fields: dict[RateKey, Fields] = Field(default_factory=dict)
     registers: dict[str, Register] = Field(default_factory=dict)
     modes: Annotated[list[Mode], Field(min_length=1, max_length=64)]
+    driver: Driver | None = None
+
+    @cached_property
+    def driver_or_typical(self) -> Driver:
+        n_quantities = sum(getattr(self, quantity) is not None for quantity in QUANTITIES)
+        fifo_frames = self.fifo_bytes // (6 * n_quantities + self.frame_overhead_bytes)
+        return self.driver or typical_driver(
+            fifo_frames, min(self.frame_overhead_bytes, 4), min(len(self.registers), 64)
+        )
+
+    @property
+    def init_data_bytes(self) -> int:
+        return self.driver.init_data.size_bytes if self.driver and self.driver.init_data else 0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -111,6 +134,10 @@ class SensorSection(Section):
             settings.append(mode.fields)
         for axes in filter(None, (self.accelerometer, self.gyroscope)):
             settings += [each.fields for each in axes.ranges.values()]
+        for step in self.driver.steps if self.driver else ():
+            if step.do == "write" and step.address is None and step.name not in self.registers:
+                raise ValueError(f"step {step.name!r} needs an address, or to name a register")
+            settings.append(step.fields)
         widths = {
             name: high - low + 1
             for register in self.registers.values()
@@ -129,7 +156,10 @@ class SensorSection(Section):
         quantities = [quantity for quantity in QUANTITIES if getattr(mode, quantity)]
         if not quantities:
             raise ValueError(f"mode {mode.name!r} needs an accelerometer or a gyroscope")
-        figures = [mode.current_ua]
+        readout = self.driver_or_typical.readouts.get(mode.readout_name)
+        if readout is None or not set(quantities) <= set(readout.order):
+            raise ValueError(f"mode {mode.name!r} needs a readout {mode.readout_name!r} for it")
+        figures = [mode.current_ua, mode.startup_samples, *mode.current_ua_by_range.values()]
         for quantity in quantities:
             axes = getattr(self, quantity)
             noise = getattr(mode, quantity).noise

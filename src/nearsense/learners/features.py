@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from nearsense.arrays import Floats, Ints
-from nearsense.codegen.cost import feature_instructions
+from nearsense.codegen.cost import DEFAULT_CPU, feature_instructions
 from nearsense.data.names import vectors_among
 from nearsense.hardware.ladder import Ladders, PowerBudget
 from nearsense.learners.base import FeatureBudget
@@ -42,12 +42,13 @@ def catalogue(samples: int, width: int, vectors: Sequence[tuple[int, int, int]])
 class FeatureSet:
     """All features of a window of some `inputs`.
 
-    To a learner each is a channel that is on or off, and its instructions are its power.
+    To a learner each is a channel that is on or off, and its instructions on the `cpu` are its power.
     """
 
     inputs: Ints
     scale: InputScale
     stage: Features
+    cpu: str = DEFAULT_CPU
 
     @classmethod
     def of(cls, channels: Sequence[str], inputs: Ints, scale: InputScale, samples: int) -> Self:
@@ -86,5 +87,5 @@ class FeatureSet:
     @cached_property
     def _ladders(self) -> Ladders:
         singles = (self.stage.take(np.array([index])) for index in range(len(self.stage.features)))
-        costs = np.array([feature_instructions(single) for single in singles])
+        costs = np.array([feature_instructions(single, self.cpu) for single in singles])
         return Ladders.on_or_off(JITTER, costs, FEATURE_BITS)

@@ -39,8 +39,9 @@ def smoothed(labels: Ints, is_first: Mask, needed: int) -> Ints:
 def switched(low: Ints, high: Ints, is_unsure: Mask, is_first: Mask | None) -> tuple[Ints, Mask]:
     """Return a switch's decisions, and the rows that its high-power model reads.
 
-    A row of a table is read again. In a stream, whose recordings start at `is_first`, that window
-    is gone: the last decision stands, and the high-power model takes the next one.
+    A row of a table is read again, and a window that stops early goes on. In any other stream,
+    whose recordings start at `is_first`, that window is gone: the last decision stands, and the
+    high-power model takes the next one.
     """
     if is_first is None:
         return np.where(is_unsure, high, low), is_unsure

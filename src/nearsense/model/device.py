@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nearsense.arrays import Array, Floats, Ints, Mask
-from nearsense.data.framing import Framing
+from nearsense.data.framing import Framing, timer_period_s
 from nearsense.data.recordings import Recordings
 from nearsense.data.timing import Timing, time_order
 from nearsense.data.windows import Windows, place_windows
@@ -44,11 +44,15 @@ class Device:
 
 @dataclass(frozen=True, eq=False)
 class SwitchingDevice:
-    """Runs `low`, and `high` only when the best score of `low` leads by under `margin`."""
+    """Runs `low`, and `high` only when the best score of `low` leads by under `margin`.
+
+    One that `stops_early` has one sensor setting, and `high` goes on with the same window.
+    """
 
     low: Device
     high: Device
     margin: int
+    stops_early: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +121,11 @@ def run_device(
     """Return the decisions of one device, which may switch between two settings."""
     if isinstance(device, Device):
         return run_devices([device], data, conditions)[0]
-    timed = replace(conditions, period_s=timer_period_s([device.low.model, device.high.model]))
+    timed = replace(conditions, period_s=shared_period_s([device.low.model, device.high.model]))
     low = run_device(device.low, data, replace(timed, with_margins=True))
-    high = run_device(device.high, data, replace(timed, is_second_reading=True))
+    high = run_device(device.high, data, replace(timed, is_second_reading=not device.stops_early))
     assert low.margins is not None
-    is_first = None if low.windows is None else low.windows.is_first
+    is_first = None if low.windows is None or device.stops_early else low.windows.is_first
     labels, is_high = switch_each_repeat(
         low.labels, high.labels, low.margins < device.margin, is_first
     )
@@ -154,10 +158,10 @@ def switch_each_repeat(
     return labels.reshape(low.shape), is_high.reshape(low.shape)
 
 
-def timer_period_s(models: Sequence[IntegerModel]) -> float | None:
+def shared_period_s(models: Sequence[IntegerModel]) -> float | None:
     """Return the period on which these models can take turns, or None without windows."""
     framings = [model.framing for model in models if model.framing]
-    return max((max(each.period_s, each.hop_s) for each in framings), default=None)
+    return timer_period_s(framings) if framings else None
 
 
 def _run_alike(

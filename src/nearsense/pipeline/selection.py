@@ -191,7 +191,7 @@ class Procedure:
         if not usable[POINTS]:
             raise InputError(
                 "The microcontroller is too slow for any model at this pace. Lengthen `hop_s`, or "
-                "raise clock_mhz in its file."
+                "choose a faster `bus` or `mcu`."
             )
         return usable
 

@@ -1,7 +1,7 @@
 """The configurations of real parts: which are on, their mode, rate and range, and their sleep."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -13,8 +13,9 @@ from nearsense.data.units import Quantity
 from nearsense.errors import InputError
 from nearsense.evaluation.candidate import WindowSensor
 from nearsense.hardware.binding import SensorBinding
+from nearsense.hardware.board import Board
 from nearsense.hardware.chips import ChipConfig
-from nearsense.hardware.device import Board, ChipsConfig
+from nearsense.hardware.device import ChipsConfig
 from nearsense.learners.features import FeatureSet
 from nearsense.model.scale import InputScale
 from nearsense.search.space import Explored, QuickScore, growing_sets, rough_power
@@ -103,7 +104,8 @@ class _Explorer:
             for rate_hz, share in product(self.space.rates_hz(bindings), AWAKE_SHARES):
                 if self.space.samples(rate_hz, share) >= 2:
                     modes = [_modes(each, rate_hz, self.ranges[each]) for each in bindings]
-                    yield from self._modes_to_try(modes, share)
+                    sensors = self._modes_to_try(modes, share)
+                    yield from (each for each in sensors if share == 1 or _sleeps(each))
 
     def full_rate(self, bindings: Sequence[SensorBinding]) -> WindowSensor | None:
         """Return the chips in their cheapest modes that read the most, at the fastest rate."""
@@ -119,14 +121,12 @@ class _Explorer:
         return self._sensor(chips, 1)
 
     def _modes_to_try(self, modes: list[list[ChipConfig]], share: float) -> Iterator[WindowSensor]:
-        """With and without gyroscope, the cheapest mode; quieter ones if the quietest helps."""
-        for has_gyroscope in (False, True):
-            matching = [
-                [chip for chip in chips if ("gyroscope" in chip.quantities) == has_gyroscope]
-                for chips in modes
-            ]
-            if not any(matching):
-                continue
+        """With and without gyroscope and for each readout, yield the cheapest mode.
+
+        Quieter ones follow if the quietest helps.
+        """
+        for kind in dict.fromkeys(_kind(chip) for chips in modes for chip in chips):
+            matching = [[chip for chip in chips if _kind(chip) == kind] for chips in modes]
             choices = [some or every[:1] for some, every in zip(matching, modes, strict=True)]
             sensors = [
                 self._sensor([chips[min(rank, len(chips) - 1)] for chips in choices], share)
@@ -163,8 +163,17 @@ class _Explorer:
             step = config.adc.span / 2.0**config.adc.bits
             scale = InputScale(offset=np.zeros_like(step), step=step, missing=np.zeros_like(step))
             features = FeatureSet.of(self.dataset.channels, config.adc.channels, scale, samples)
-            self.made[key] = WindowSensor(config, features)
+            self.made[key] = WindowSensor(config, replace(features, cpu=self.space.board.mcu.core))
         return self.made[key]
+
+
+def _kind(chip: ChipConfig) -> tuple[bool, str]:
+    return "gyroscope" in chip.quantities, chip.mode.readout_name
+
+
+def _sleeps(sensor: WindowSensor) -> bool:
+    framing = sensor.config.sampling.framing
+    return framing is not None and framing.sleep_s > 0
 
 
 def _modes(binding: SensorBinding, rate_hz: float, ranges: Ranges) -> list[ChipConfig]:
@@ -172,7 +181,7 @@ def _modes(binding: SensorBinding, rate_hz: float, ranges: Ranges) -> list[ChipC
 
     def is_no_better(chip: ChipConfig, other: ChipConfig) -> bool:
         is_alike = chip.quantities == other.quantities
-        is_alike &= (chip.mode.filtered, chip.mode.fifo) == (other.mode.filtered, other.mode.fifo)
+        is_alike &= (chip.mode.filtered, _kind(chip)) == (other.mode.filtered, _kind(other))
         return is_alike and all(other.noise(q) <= chip.noise(q) for q in chip.quantities)
 
     modes = [mode for mode in binding.modes() if rate_hz in mode.rates_hz]

@@ -1,11 +1,14 @@
 """The sensor configurations that some hardware offers for windows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol
 
+from nearsense.codegen.loop_cost import cycles_of
 from nearsense.data.dataset import Dataset
 from nearsense.evaluation.candidate import WindowSensor
+from nearsense.hardware.config import Counts
+from nearsense.hardware.mcu import McuSection
 from nearsense.learners.selection import select_forward
 
 MAX_SENSORS_ON = 6
@@ -13,7 +16,7 @@ MAX_SENSORS_TRIED = 11
 # Another sensor must raise the quick score by this much.
 MIN_SENSOR_GAIN = 0.005
 # What a model is taken to cost before there is one.
-ROUGH_INSTRUCTIONS_PER_VALUE = 60
+ROUGH_CYCLES_PER_VALUE = 80
 
 type QuickScore = Callable[[WindowSensor], float]
 
@@ -37,8 +40,27 @@ class ConfigSpace(Protocol):
 def rough_power(sensor: WindowSensor) -> float:
     """Return the power with a model of typical size."""
     stage = sensor.features.stage
-    instructions = ROUGH_INSTRUCTIONS_PER_VALUE * stage.samples * stage.width
-    return sensor.config.cost(lambda _: instructions).power
+    return sensor.config.cost(_RoughWorkload(stage.samples, stage.width)).power
+
+
+@dataclass(frozen=True)
+class _RoughWorkload:
+    samples: int
+    n_inputs: int
+    n_classes: int = 0
+
+    @property
+    def used_inputs(self) -> Collection[int]:
+        return range(self.n_inputs)
+
+    def decision_cycles(self, mcu: McuSection) -> float:
+        return 0
+
+    def sample_cycles(self, mcu: McuSection) -> float:
+        return ROUGH_CYCLES_PER_VALUE * self.samples * self.n_inputs
+
+    def loop_cycles(self, mcu: McuSection, steps: Counts) -> float:
+        return cycles_of(steps, mcu)
 
 
 def growing_sets(count: int, score: Callable[[list[int]], float]) -> list[list[int]]:
