@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nearsense.api.reporting import write_report as write_report
     from nearsense.api.retargeting import retarget as retarget
     from nearsense.api.tuning import tune as tune
+    from nearsense.api.verifying import verify as verify
     from nearsense.codegen.export_folder import export as export
     from nearsense.data.dataset import Dataset as Dataset
     from nearsense.errors import InputError as InputError
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from nearsense.loading.loader import load as load
     from nearsense.papers.compressive import reproduce_compressive as reproduce_compressive
     from nearsense.papers.noise import reproduce_noise as reproduce_noise
-    from nearsense.verification.verifier import verify as verify
 
 # Imported on first use, so that `nearsense --help` loads neither NumPy nor Numba.
 _HOMES = {
@@ -41,7 +41,7 @@ _HOMES = {
     "reproduce_compressive": "papers.compressive",
     "retarget": "api.retargeting",
     "export": "codegen.export_folder",
-    "verify": "verification.verifier",
+    "verify": "api.verifying",
     "write_report": "api.reporting",
     "inspect": "api.inspection",
     "load": "loading.loader",

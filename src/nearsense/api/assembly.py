@@ -4,11 +4,13 @@ from typing import Any
 
 from nearsense.api.front import Front
 from nearsense.api.points import Point, Policy
+from nearsense.codegen.cost import estimate
+from nearsense.codegen.loop_cost import loop_flash_bytes
 from nearsense.evaluation.candidate import POINTS
-from nearsense.evaluation.choice import choose, recommend
+from nearsense.evaluation.choice import cheapest_rival
 from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.splits import SplitSummary
-from nearsense.hardware.mcu import Battery
+from nearsense.hardware.setup import Setup
 from nearsense.model.device import SwitchingDevice
 from nearsense.pipeline.testing import Outcome, Tested
 from nearsense.results.caveats import (
@@ -26,30 +28,27 @@ def front_of(
     search_options: SearchOptions,
     options: dict[str, Any],
     power_unit: str = "relative",
-    battery: Battery | None = None,
 ) -> Front:
     """Return the front. `options` are what else `front.json` keeps of how the run was made."""
     summary = outcome.split.summary
     points = {}
     for number, (validated, tested) in enumerate(outcome.series[POINTS]):
         figures = _setting(validated) | with_caveats(tested, summary, outcome.chance_accuracy)
-        points[validated] = Point.of(validated.fitted.model, f"p{number}", **figures)
+        device = validated.fitted.device
+        points[validated] = Point.of(device.model, f"p{number}", device.sensor.setup, **figures)
     baselines = {
         name: [_baseline(validated, tested) for validated, tested in series]
         for name, series in outcome.series.items()
         if name != POINTS
     }
-    policies = []
+    policies = {}
     for number, tested in enumerate(outcome.policies):
         figures = _switch(tested, points) | with_caveats(tested, summary, outcome.chance_accuracy)
-        if battery is not None:
-            # No datasheet prints the cost of changing modes.
-            figures |= {"battery_days": battery.days(figures["power"]), "estimated": True}
-        policies.append(Policy(id=f"s{number}", **figures))
-    if search_options.min_accuracy is None:
-        recommended = recommend(list(points.values()))
-    else:
-        recommended = choose(list(points.values()), None, search_options.min_accuracy)
+        assert tested.under_test.policy is not None
+        policies[tested.under_test.policy] = Policy(id=f"s{number}", **figures)
+    # On a ladder, changing the setting is taken to be free, which a real front end may not allow.
+    rival = cheapest_rival([each for each in policies if each.pair.setups], outcome.recommended)
+    recommended = policies[rival] if rival else points[outcome.recommended]
     training = outcome.split.training
     return Front.model_validate(
         {
@@ -69,7 +68,7 @@ def front_of(
             "recommended_id": recommended.id,
             "points": list(points.values()),
             "baselines": baselines,
-            "policies": policies,
+            "policies": list(policies.values()),
         }
     )
 
@@ -108,10 +107,34 @@ def _switch(tested: Tested, points: dict[Validated, Point]) -> dict[str, Any]:
     device = tested.under_test.device
     assert policy is not None
     assert isinstance(device, SwitchingDevice)
-    return {
-        "low": points[policy.low].id,
-        "high": points[policy.high].id,
+    low = points[policy.pair.low]
+    high = points[policy.pair.high]
+    figures = {
+        "low": low.id,
+        "high": high.id,
         "margin": device.margin,
+        "stops_early": device.stops_early,
         "validation_accuracy": policy.validation_accuracy,
         "validation_power": policy.power,
+    }
+    if policy.pair.setups:
+        figures |= _real_parts(low, high, policy.pair.setups, device.stops_early)
+    return figures
+
+
+def _real_parts(low: Point, high: Point, setups: list[Setup], stops_early: bool) -> dict[str, Any]:
+    """Return the keys that a policy has in common with a point, since it may be recommended."""
+    models = [low.model, high.model]
+    cpu = high.cpu
+    flash_bytes = sum(estimate(model, cpu).flash_bytes for model in models)
+    kept_bytes = 2 * low.model.width if stops_early else 0
+    return {
+        "mode": low.mode if low.mode == high.mode else f"{low.mode}, or {high.mode}",
+        "sensors": [*(() if stops_early else low.sensors or ()), *(high.sensors or ())],
+        "estimated": True,  # no datasheet prints the cost of changing modes
+        "cpu": cpu,
+        "data_bytes": low.data_bytes + high.data_bytes,
+        "flash_bytes": flash_bytes + loop_flash_bytes(setups, models),
+        "ram_bytes": max(low.ram_bytes, high.ram_bytes) + kept_bytes,
+        "instructions": high.instructions + stops_early * low.instructions,
     }

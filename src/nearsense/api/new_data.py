@@ -48,9 +48,9 @@ class DeviceInput:
 
 @dataclass(frozen=True, eq=False)
 class NewData:
-    front: AnyFront
     model: IntegerModel
     schema: Schema
+    background: str | None
 
     @classmethod
     def of(
@@ -65,7 +65,7 @@ class NewData:
             raise InputError("This run has no windows, so it needs no rate. Leave out `rate_hz`.")
         recorded_hz = front.options.get("rate_hz") if framing is None else framing.recorded_hz
         schema = replace(Schema.of(front, recorded_hz), given_hz=rate_hz, given_units=units)
-        return cls(front, model, schema)
+        return cls(model, schema, front.options.get("background"))
 
     def labelled(
         self,
@@ -76,7 +76,7 @@ class NewData:
         annotations: PathLike | None = None,
     ) -> Dataset:
         """Return the `needed` channels with the model's classes, and in any windows that it has."""
-        background = self.front.options.get("background")
+        background = self.background
         dataset = self.schema.labelled(source, needed, label, group, annotations)
         dataset = dataset.with_background(background).with_classes(self.model.labels)
         self._warn_if_unusable(dataset.select(self.model.inputs).X)
@@ -113,8 +113,8 @@ class NewData:
             window_s=framing.window_s,
             hop_s=framing.hop_s,
             smoothing=framing.smoothing,
-            pads_clips=self.front.read_options.pads_clips,
-            crops_clips=self.front.read_options.crops_clips,
+            pads_clips=self.schema.read_options.pads_clips,
+            crops_clips=self.schema.read_options.crops_clips,
         )
         return trained.for_new_data(timing.fastest_hz)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import PrivateAttr
 from nearsense.api.new_data import NewData
 from nearsense.arrays import Array, Ints
 from nearsense.codegen.export_folder import export
+from nearsense.codegen.facts import Facts
 from nearsense.errors import InputError
 from nearsense.evaluation.metrics import Evaluation, evaluation_of
 from nearsense.evaluation.replay import replay
@@ -26,6 +28,7 @@ from nearsense.model.device import (
 from nearsense.model.model import IntegerModel
 from nearsense.model.switch import Switch
 from nearsense.results import descriptions
+from nearsense.results.device_export import device_file
 from nearsense.results.front import AnyFront
 from nearsense.results.points import PointRecord, PolicyRecord, TestedRecord
 
@@ -93,8 +96,43 @@ class Runnable(TestedRecord):
         replayed = replay([self._device(dataset.channels)], dataset, rows, Conditions())[0]
         return evaluation_of(replayed, dataset, len(self._models[0].classes))
 
+    def export(
+        self, folder: str | os.PathLike[str], *, name: str = "model", vectors: Source | None = None
+    ) -> Path:
+        """Write it as a C library, whose files and symbols start with `name`.
+
+        With real parts, that has the sensor loop too. `vectors` are your own rows, of which up to
+        200 go into the folder to test with.
+        """
+        whole, facts = self._exported()
+        device = device_file(self._front, self._points, Path(folder))
+        rows = None if vectors is None else self._scaled_rows(vectors)
+        return export(whole, folder, name=name, facts=replace(facts, device=device), rows=rows)
+
+    def _scaled_rows(self, data: Source) -> Ints:
+        """Return the first model's inputs for evenly spread decisions, as its C takes them."""
+        model = self._models[0]
+        new = self._new_data().unlabelled(data, model.inputs)
+        sampling = Device.as_recorded(model, new.channels).sensor.sampling
+        signals = sampled_signals(sampling, new.data, Conditions())
+        if not len(signals):
+            raise InputError(
+                "`vectors` never last a window without a gap. Give a longer recording."
+            )
+        places = range(0, len(signals), -(-len(signals) // MAX_VECTORS))
+        columns = [signals.read(slice(place, place + 1)) for place in places]
+        return model.row_scale.apply(np.hstack(columns)).T
+
+    @property
+    def _points(self) -> Sequence[PointRecord]:
+        """Itself, or a policy's low and high."""
+        raise NotImplementedError
+
     @property
     def _models(self) -> Sequence[IntegerModel]:
+        return [point.model for point in self._points]
+
+    def _exported(self) -> tuple[IntegerModel | Switch, Facts]:
         raise NotImplementedError
 
     def _device(self, channels: Sequence[str]) -> Device | SwitchingDevice:
@@ -139,34 +177,12 @@ class Point(PointRecord, Runnable):
         """Label what a compressive sensor gave: an array or file, one column a measurement."""
         return self.model.predict_measurements(self._new_data().schema.measurements(data))
 
-    def export(
-        self, folder: str | os.PathLike[str], *, name: str = "model", vectors: Source | None = None
-    ) -> Path:
-        """Write the model as a C library, whose files and symbols start with `name`.
-
-        `vectors` are your own rows, of which up to 200 go into the folder to test with.
-        """
-        facts = descriptions.point_facts(self._front, self)
-        rows = None if vectors is None else self._scaled_rows(vectors)
-        return export(self.model, folder, name=name, facts=facts, rows=rows)
-
-    def _scaled_rows(self, data: Source) -> Ints:
-        """Return the inputs of some evenly spread decisions, as the generated code takes them."""
-        model = self.model
-        new = self._new_data().unlabelled(data, model.inputs)
-        sampling = self._device(new.channels).sensor.sampling
-        signals = sampled_signals(sampling, new.data, Conditions())
-        if not len(signals):
-            raise InputError(
-                "`vectors` never last a window without a gap. Give a longer recording."
-            )
-        places = range(0, len(signals), -(-len(signals) // MAX_VECTORS))
-        columns = [signals.read(slice(place, place + 1)) for place in places]
-        return model.row_scale.apply(np.hstack(columns)).T
-
     @property
-    def _models(self) -> Sequence[IntegerModel]:
-        return [self.model]
+    def _points(self) -> Sequence[PointRecord]:
+        return [self]
+
+    def _exported(self) -> tuple[IntegerModel, Facts]:
+        return self.model, descriptions.point_facts(self._front, self)
 
     def _device(self, channels: Sequence[str]) -> Device:
         return Device.as_recorded(self.model, channels)
@@ -180,20 +196,15 @@ class Policy(PolicyRecord, Runnable):
         """In words."""
         return descriptions.setting_of(self._front, self)
 
-    def export(
-        self, folder: str | os.PathLike[str], *, name: str = "model", vectors: Source | None = None
-    ) -> Path:
-        """Write both models and the switch between them as a C library."""
-        if vectors is not None:
-            raise InputError("`vectors` is for a fixed point. Leave it out.")
-        low, high = self._models
-        facts = descriptions.policy_facts(self._front, self)
-        return export(Switch(low, high, self.margin), folder, name=name, facts=facts)
-
     @property
-    def _models(self) -> Sequence[IntegerModel]:
-        return [self._front.point(end).model for end in (self.low, self.high)]
+    def _points(self) -> Sequence[PointRecord]:
+        return [self._front.point(end) for end in (self.low, self.high)]
+
+    def _exported(self) -> tuple[Switch, Facts]:
+        low, high = self._models
+        switch = Switch(low, high, self.margin, self.stops_early)
+        return switch, descriptions.policy_facts(self._front, self)
 
     def _device(self, channels: Sequence[str]) -> SwitchingDevice:
         low, high = (Device.as_recorded(model, channels) for model in self._models)
-        return SwitchingDevice(low, high, self.margin)
+        return SwitchingDevice(low, high, self.margin, self.stops_early)

@@ -18,11 +18,14 @@ from nearsense.errors import InputError, check_choice, listed
 from nearsense.evaluation.choice import unaffordable
 from nearsense.evaluation.metrics import Metric
 from nearsense.evaluation.splits import Split
+from nearsense.hardware.battery import Battery
 from nearsense.hardware.binding import DeviceParts, Hardware, bind, format_devices, parse_devices
-from nearsense.hardware.device import Board
+from nearsense.hardware.board import Board
+from nearsense.hardware.bus import Bus
 from nearsense.hardware.files import missing_section, read_hardware
 from nearsense.hardware.ladder import Ladders
-from nearsense.hardware.mcu import Battery, McuSection
+from nearsense.hardware.mcu import McuSection
+from nearsense.hardware.sensor_part import SensorSection
 from nearsense.hardware.spread import DEFAULT_TILT_DEG
 from nearsense.learners.naive_bayes import NaiveBayes
 from nearsense.learners.registry import searched_learners
@@ -65,9 +68,12 @@ def tune(
     background: object = None,
     smoothing: int = 1,
     mcu: str | os.PathLike[str] = "stm32l031",
+    bus: str = "spi",
+    pull_up_ohms: float | None = None,
     battery_mah: float = Battery.capacity_mah,
     other_ua: float = Battery.other_ua,
     self_discharge: float = Battery.self_discharge,
+    shelf_life_years: float = Battery.shelf_life_years,
     tilt_deg: float = DEFAULT_TILT_DEG,
     budgets: float | Sequence[float] | None = None,
     min_accuracy: float | None = None,
@@ -97,9 +103,15 @@ def tune(
         The class that means "none of these", to count false alarms in.
     smoothing : int
         How many windows in a row must agree before the decision changes.
-    mcu, battery_mah, other_ua, self_discharge
-        With real parts: the microcontroller, the battery, the current of the rest of the device,
-        and the share of its capacity that the battery loses in a year.
+    mcu : str or path
+        With real parts: the microcontroller.
+    bus : str
+        With real parts: "spi" at 8 MHz or "i2c" at 400 kHz, or with a clock, such as "i2c:100k".
+    pull_up_ohms : float, optional
+        Those of I2C, by default 4,700.
+    battery_mah, other_ua, self_discharge, shelf_life_years
+        With real parts: the battery, the current of the rest of the device, the share of its
+        capacity that the battery loses in a year, and the longest that it lasts.
     tilt_deg : float
         With real parts: the standard deviation of each board's mounting, about each axis.
     budgets : float or list of float
@@ -121,16 +133,30 @@ def tune(
     memory = Memory.of(max_flash, max_ram, is_trained=method == "best")
     search_options = SearchOptions.of(budgets, min_accuracy, metric, seed)
     n_jobs = checked_jobs(jobs)
-    battery = Battery(capacity_mah=battery_mah, other_ua=other_ua, self_discharge=self_discharge)
+    battery = Battery(
+        capacity_mah=battery_mah,
+        other_ua=other_ua,
+        self_discharge=self_discharge,
+        shelf_life_years=shelf_life_years,
+    )
     devices = parse_devices(hardware)
     options: dict[str, object] = {"hardware": format_devices(devices), "method": method}
     board = None
-    if _are_real_parts(devices):
-        board = Board(mcu=_read_mcu(mcu), battery=battery, tilt_deg=float(tilt_deg))
-        memory = _within_mcu(memory, board.mcu, max_flash, max_ram)
-        options |= {"mcu": board.mcu.name, "battery": asdict(battery), "tilt_deg": board.tilt_deg}
-    elif tilt_deg != DEFAULT_TILT_DEG:
-        raise InputError("`tilt_deg` is for real parts. Give one as `hardware`, or leave it out.")
+    if sensors := _real_sensors(devices):
+        board = Board(
+            mcu=_read_mcu(mcu),
+            bus=Bus.of(bus, pull_up_ohms, sensors),
+            battery=battery,
+            tilt_deg=float(tilt_deg),
+        )
+        init_data_bytes = max(sensor.init_data_bytes for sensor in sensors)
+        memory = _within_mcu(memory, board.mcu, max_flash, max_ram, init_data_bytes)
+        options |= _board_options(board)
+    elif (tilt_deg, bus, pull_up_ohms) != (DEFAULT_TILT_DEG, "spi", None):
+        raise InputError(
+            "`tilt_deg`, `bus` and `pull_up_ohms` are for real parts. Give one as `hardware`, or "
+            "leave them out."
+        )
     if (method, network) != ("best", "naive"):
         if window_s or board:
             raise InputError("Windows use trained models. Leave out `method` and `network`.")
@@ -166,17 +192,26 @@ def tune(
     procedure = Procedure(searches=searches, options=search_options, memory=memory)
     outcome = run_pipeline(split, procedure, n_jobs, scheduler)
     options |= memory.options
-    if board is None:
-        return front_of(outcome, search_options, options)
-    return front_of(outcome, search_options, options, "uA", battery)
+    return front_of(outcome, search_options, options, "relative" if board is None else "uA")
 
 
-def _are_real_parts(devices: Sequence[DeviceParts]) -> bool:
-    first = devices[0][0][0]
-    is_real = read_hardware(first).sensor is not None
-    if not is_real and sum(map(len, devices)) > 1:
+def _real_sensors(devices: Sequence[DeviceParts]) -> list[SensorSection]:
+    """Return every part of the devices, or nothing for a ladder."""
+    sensors = [read_hardware(name).sensor for device in devices for name, _ in device]
+    if sensors[0] is None and len(sensors) > 1:
         raise InputError("Only real parts share a run. For ladders, compare runs with report.")
-    return is_real
+    return list(filter(None, sensors))
+
+
+def _board_options(board: Board) -> dict[str, object]:
+    return {
+        "mcu": board.mcu.name,
+        "supply_v": board.mcu.supply_v,
+        "stand_in_for": board.mcu.actual_core,
+        "bus": str(board.bus),
+        "battery": asdict(board.battery),
+        "tilt_deg": board.tilt_deg,
+    }
 
 
 def _read_mcu(mcu: str | os.PathLike[str]) -> McuSection:
@@ -186,9 +221,12 @@ def _read_mcu(mcu: str | os.PathLike[str]) -> McuSection:
     return section
 
 
-def _within_mcu(memory: Memory, mcu: McuSection, max_flash: Size, max_ram: Size) -> Memory:
+def _within_mcu(
+    memory: Memory, mcu: McuSection, max_flash: Size, max_ram: Size, init_data_bytes: int
+) -> Memory:
     """The user's own limits stand, even above our share."""
-    flash_bytes = math.inf if max_flash else MODEL_SHARE_OF_MCU * BYTES_PER_KB * mcu.flash_kb
+    free_flash_bytes = BYTES_PER_KB * mcu.flash_kb - init_data_bytes
+    flash_bytes = math.inf if max_flash else MODEL_SHARE_OF_MCU * free_flash_bytes
     ram_bytes = math.inf if max_ram else MODEL_SHARE_OF_MCU * BYTES_PER_KB * mcu.ram_kb
     return memory.within(flash_bytes, ram_bytes)
 

@@ -167,6 +167,7 @@ def export(
 ) -> None:
     """Write a point as a C library for Arduino, PlatformIO, Zephyr or CMake."""
     from nearsense.cli.views import say, show_caveats, show_next
+    from nearsense.codegen.device_file import DEVICE_FILE
     from nearsense.results.descriptions import summary
 
     is_sought = max_power is not None or min_accuracy is not None
@@ -180,26 +181,47 @@ def export(
         chosen.export(output, name=name, vectors=vectors)
     say(f"Exported {summary(front, chosen)}")
     show_caveats(chosen.caveats)
-    say(f"{output / 'src' / name}.h is its manual. Next:")
-    show_next("verify", output)
+    has_loop = (output / DEVICE_FILE).is_file()
+    say(f"{output / 'src' / name}{'_device' * has_loop}.h is its manual. Next:")
+    show_next("verify", output, *("--replay", "DATA") * has_loop)
 
 
 @app.command()
 def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that export wrote.")],
-    cpu: Annotated[Cpu, opt.option(text="The core to emulate.")] = Cpu.m0plus,
+    cpu: Annotated[
+        Cpu | None, opt.option(text="The core to emulate. By default the run's, or cortex-m0plus.")
+    ] = None,
+    replay: Annotated[
+        str | None,
+        opt.option(
+            metavar="DATA",
+            text="Also run the sensor loop on chip models that are fed these labelled recordings, "
+            "and count its current.",
+        ),
+    ] = None,
+    rate: opt.NewRate = None,
+    units: opt.Units = None,
+    annotations: opt.Annotations = None,
     as_json: opt.Json = False,
 ) -> None:
     """Run exported C on an emulated microcontroller, and compare every score."""
     from nearsense.cli.views import show_verification
 
     with _one_pass():
-        result = nearsense.verify(folder, cpu.value)
+        result = nearsense.verify(
+            folder,
+            cpu and cpu.value,
+            replay=replay,
+            rate_hz=rate,
+            units=units,
+            annotations=annotations,
+        )
     if as_json:
         print(json.dumps(asdict(result)))
     else:
         show_verification(result)
-    raise typer.Exit(1 if result.mismatches else 0)
+    raise typer.Exit(1 if result.fault else 0)
 
 
 @app.command()

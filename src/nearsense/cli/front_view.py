@@ -11,6 +11,7 @@ from nearsense.errors import rounded_up
 from nearsense.evaluation.choice import best_within
 from nearsense.results.descriptions import (
     BASELINE_TITLES,
+    current_facts,
     events_of,
     false_alarm_rate,
     interval,
@@ -35,33 +36,37 @@ def show_front(front: Front, folder: Path, data: str) -> None:
     say(front.split.description)
     say()
     say(f"Recommended: {summary(front, best)}")
-    for line in filter(None, (saving_of(front, best), events_of(best.events))):
+    by_cause = dict(current_facts(front, best))["Current"]
+    for line in filter(None, (saving_of(front, best), by_cause, events_of(best.events))):
         say(line)
     if front.options.get("background") and best.recall:
         recalls = [f"{name} {percent(share)} %" for name, share in best.recall.items()]
         say(f"Recall: {', '.join(recalls)}")
     show_caveats(best.caveats)
+    if best is not front.recommended_point:
+        say(f"Without switching: {summary(front, front.recommended_point)}")
     for policy in front.policies:
-        say(f"Switching: {summary(front, policy)}")
+        if policy is not best:
+            say(f"Switching: {summary(front, policy)}")
     say(f"Saved in {folder}; open {folder / REPORT}. Next:")
     show_next("predict", folder, data, "--point", best.id)
     show_next("export", folder, "--point", best.id, "-o", "firmware")
 
 
 def _shown_points(front: Front) -> list[Point]:
-    """Return evenly spaced points and the recommended one. `compress` shows them all."""
-    if front.recommended.measurements is not None:
+    """Return evenly spaced points, and those that are named below. `compress` shows them all."""
+    if front.points[0].measurements is not None:
         return front.points
     places = np.linspace(0, len(front.points) - 1, MAX_POINTS_SHOWN).round()
+    named = {front.recommended_point.id}
+    named |= {end for policy in front.policies for end in (policy.low, policy.high)}
     return [
-        point
-        for place, point in enumerate(front.points)
-        if place in places or point is front.recommended
+        point for place, point in enumerate(front.points) if place in places or point.id in named
     ]
 
 
 def _legend(front: Front, shown: list[Point]) -> str:
-    best = front.recommended
+    best = front.recommended_point
     sentences = ["Accuracy in %." if front.metric == "accuracy" else "Balanced accuracy in %."]
     if best.measurements is not None:
         sentences.append("Power is M / N." if front.power_unit == "relative" else "Power is in µW.")
@@ -87,7 +92,9 @@ def _has_own_caveat(front: Front, point: Point) -> bool:
 
 
 def _cells(front: Front, point: Point) -> dict[str, object]:
-    mark = " *" if point is front.recommended else " !" if _has_own_caveat(front, point) else ""
+    mark = (
+        " *" if point is front.recommended_point else " !" if _has_own_caveat(front, point) else ""
+    )
     cells: dict[str, object] = {"point": point.id + mark}
     cells |= _setting_cells(point)
     cells["valid."] = percent(point.validation_accuracy)

@@ -17,6 +17,8 @@ def show_part(name: str) -> None:
         raise missing_section(name, "sensor", "a part")
     if part := file.sensor:
         say(f"{part.name}. {part.source}.")
+        if part.supply_v:
+            say(f"Currents are at {part.supply_v:g} V.")
         say(f"Asleep {part.sleep_ua:g} µA. FIFO {part.fifo_bytes} bytes. {part.note}")
         for quantity in QUANTITIES:
             if axes := getattr(part, quantity):
@@ -24,14 +26,16 @@ def show_part(name: str) -> None:
         rows = [(mode.name, _currents(mode), mode.source) for mode in part.modes]
         show_table(["mode", "µA at Hz (≤: an upper bound)", "source"], rows)
     for section in filter(None, (file.mcu, file.ladder, file.compressive)):
-        show_table(["key", "value"], list(section))
+        show_table(["key", "value"], [pair for pair in section if pair[1] is not None])
 
 
 def _kind_and_summary(file: HardwareFile) -> tuple[str, str]:
     if file.sensor:
         return "sensor", _summary(file.sensor)
     if file.mcu:
-        return "microcontroller", f"{file.mcu.core}, {file.mcu.run_ua_per_mhz:g} µA/MHz"
+        mcu = file.mcu
+        core = f"{mcu.actual_core} (emulated as {mcu.core})" if mcu.actual_core else mcu.core
+        return "microcontroller", f"{core}, {mcu.run_ua_per_mhz:g} µA/MHz at {mcu.supply_v:g} V"
     return "noise ladder", f"{len(file.ladder.levels) if file.ladder else 0} levels"
 
 

@@ -122,11 +122,26 @@ def tune(
     mcu: Annotated[
         str, opt.option(metavar="NAME|FILE", panel="Real parts", text="The microcontroller.")
     ] = "stm32l031",
+    bus: Annotated[
+        str,
+        opt.option(
+            metavar="spi|i2c",
+            panel="Real parts",
+            text="At 8 MHz or 400 kHz, or with a clock, such as i2c:100k.",
+        ),
+    ] = "spi",
+    pull_up: Annotated[
+        float | None,
+        opt.option(metavar="OHMS", panel="Real parts", text="Those of I2C. By default 4700."),
+    ] = None,
     battery_mah: Annotated[float, opt.option(panel="Real parts", text="A CR2032 has 225.")] = 225,
     other_ua: Annotated[float, opt.option(panel="Real parts", text="The rest of the device.")] = 0,
     self_discharge: Annotated[
         float, opt.option(panel="Real parts", text="The share of the battery lost in a year.")
     ] = 0.01,
+    shelf_life_years: Annotated[
+        float, opt.option(panel="Real parts", text="The longest that the battery lasts.")
+    ] = 10,
     tilt: Annotated[
         float,
         opt.option(
@@ -146,9 +161,12 @@ def tune(
         nearsense.tune,
         hardware=hardware or "generic",
         mcu=mcu,
+        bus=bus,
+        pull_up_ohms=pull_up,
         battery_mah=battery_mah,
         other_ua=other_ua,
         self_discharge=self_discharge,
+        shelf_life_years=shelf_life_years,
         tilt_deg=tilt,
         method=method.value,
         network=network.value,

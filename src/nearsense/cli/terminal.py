@@ -19,10 +19,11 @@ FLAGS = {
         *("approach", "background", "battery_mah", "channels", "group", "hardware", "ignore"),
         *("label", "max_flash", "max_ram", "mcu", "method", "metric", "name", "network"),
         *("other_ua", "resize", "scheduler", "self_discharge", "sensing", "test", "vectors"),
-        *("annotations", "merge", "pattern"),
+        *("annotations", "merge", "pattern", "bus", "replay", "shelf_life_years"),
     )
 } | {
     "hop_s": "--hop",
+    "pull_up_ohms": "--pull-up",
     "rate_hz": "--rate",
     "smoothing": "--smooth",
     "tilt_deg": "--tilt",

@@ -12,12 +12,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nearsense.cli.terminal import printable
-from nearsense.results.descriptions import events_of, interval, percent
+from nearsense.results.descriptions import causes_of, events_of, interval, percent
 
 if TYPE_CHECKING:
     from nearsense.evaluation.metrics import Evaluation
     from nearsense.papers.results import Reproduction
-    from nearsense.verification.verifier import Verification
+    from nearsense.verification.verifier import ReplayVerification, Verification
 
 
 def say(text: str = "") -> None:
@@ -63,16 +63,35 @@ def show_evaluation(point_id: str, evaluation: Evaluation) -> None:
 
 
 def show_verification(result: Verification) -> None:
+    from nearsense.verification.verifier import ReplayVerification
+
     if result.edited:
         say(f"Changed since the export: {', '.join(result.edited)}.")
-    if result.mismatches:
-        say(f"FAILED on {result.cpu}: {result.mismatches:,} of {result.rows:,} rows differ.")
-        say(f"{result.fault} Export again if the folder was edited.")
+    if result.fault:
+        say(f"FAILED on {result.cpu}: {result.fault}")
+        if result.mismatches and not isinstance(result, ReplayVerification):
+            say(f"{result.mismatches:,} of {result.rows:,} rows differ.")
+        say("Export again if the folder was edited.")
         return
     say(f"Bit-exact on {result.cpu}: every score matches on all {result.rows:,} rows.")
     say(f"Flash {result.flash_bytes:,} bytes, peak RAM {result.ram_bytes:,} bytes.")
     for function, count in result.calls.items():
         say(f"{function}: {count:,} instructions.")
+    if isinstance(result, ReplayVerification):
+        _show_replay(result)
+
+
+def _show_replay(result: ReplayVerification) -> None:
+    say(
+        f"Replayed {result.decisions:,} decisions: all match Python's, no sample was lost, and "
+        f"{percent(result.accuracy or 0)} % are right."
+    )
+    stated = "The run was priced for another core."
+    if result.stated_power:
+        share = f", with {result.high_share:.0%} of decisions high" if result.high_share else ""
+        stated = f"The run gives {result.stated_power:.3g}{share}."
+    say(f"Counted {result.power:.3g} µA. {stated}")
+    say(causes_of(result.currents_ua))
 
 
 def show_next(*words: object) -> None:

@@ -73,11 +73,7 @@ def _wiring(loop: SensorLoop, addresses: list[int]) -> list[tuple[str, str]]:
     lines = []
     for driver in loop.sensors:
         binding = driver.chip.binding
-        axes = [
-            f"{letter.upper()} is {axis.name}"
-            for quantity in driver.chip.quantities
-            for letter, axis in zip(binding.letters(quantity), binding.axes[quantity], strict=True)
-        ]
+        axes = [f"{each.letter.upper()} is {each.axis.name}" for each in driver.chip.axes()]
         sentences = [f"{binding.part.name}, mounted as in the recordings: {', '.join(axes)}."]
         if addresses:
             address = addresses[driver.sensor]
@@ -99,7 +95,11 @@ def _read_command(driver: ChipDriver) -> list[str]:
     """Return the bytes that read a register, as C that takes its `address`."""
     pairs = zip(driver.read_command(0x00), driver.read_command(0xFF), strict=True)
     return [
-        f"0x{low:02X}" if low == high else f"(uint8_t)(address | 0x{low:02X}u)" if low else "address"
+        f"0x{low:02X}"
+        if low == high
+        else f"(uint8_t)(address | 0x{low:02X}u)"
+        if low
+        else "address"
         for low, high in pairs
     ]
 

@@ -117,14 +117,17 @@ def read_windows(
     instants = windows.start[window] + place * windows.step[window]
     recording = windows.recording[window]
     spans = (recordings.starts[recording], recordings.stops[recording])
-    # A filter averages over a sampling period, of which the recording's sensor has done a part.
-    filter_width = max(framing.step(recordings.rate_hz) ** 2 - 1, 0) ** 0.5
-    widths = np.where(framing.is_filtered, filter_width, 0.0)
+    widths = np.where(framing.is_filtered, filter_width(framing, recordings), 0.0)
     values = np.empty((len(channels), len(instants)))
     for width in set(widths.tolist()):
         is_alike = widths == width
         values[is_alike] = resample(recordings.signals, channels[is_alike], instants, *spans, width)
     return np.stack([signal.take(numbers) for signal in values], axis=1)
+
+
+def filter_width(framing: Framing, recordings: Recordings) -> float:
+    """A filter averages over a sampling period, of which the recording's sensor has done a part."""
+    return max(framing.step(recordings.rate_hz) ** 2 - 1, 0) ** 0.5
 
 
 def label_windows(

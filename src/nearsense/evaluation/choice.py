@@ -56,10 +56,19 @@ def choose[R: Rated](
     return next(option for option in pareto(options) if option.validation_accuracy >= min_accuracy)
 
 
-def recommend[R: Rated](options: Sequence[R]) -> R:
-    """The cheapest that is within one point of the most accurate."""
-    best = max(option.validation_accuracy for option in options)
-    return choose(options, None, max(best - RECOMMENDED_WITHIN, 0))
+def recommend[R: Rated](options: Sequence[R], min_accuracy: float | None = None) -> R:
+    """The cheapest that reaches `min_accuracy`, by default one point under the most accurate."""
+    if min_accuracy is None:
+        best = max(option.validation_accuracy for option in options)
+        min_accuracy = max(best - RECOMMENDED_WITHIN, 0)
+    return choose(options, None, min_accuracy)
+
+
+def cheapest_rival[R: Rated](options: Sequence[R], chosen: Rated) -> R | None:
+    """The cheapest that is cheaper than the `chosen` one, and no less accurate."""
+    cheaper = pareto([option for option in options if option.power < chosen.power])
+    as_good = (each for each in cheaper if each.validation_accuracy >= chosen.validation_accuracy)
+    return next(as_good, None)
 
 
 def unaffordable(budget: float, min_power: float) -> InputError:

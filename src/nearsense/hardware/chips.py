@@ -7,7 +7,7 @@ from typing import Any
 
 from nearsense.data.names import axis_of
 from nearsense.data.units import Quantity
-from nearsense.hardware.binding import SensorBinding
+from nearsense.hardware.binding import Axis, SensorBinding
 from nearsense.hardware.sections import Fields
 from nearsense.hardware.sensor_part import DEFAULT_OFFSETS, RANGE_UNITS, Mode
 from nearsense.hardware.spread import AxesSpread
@@ -28,6 +28,15 @@ class Converter:
     is_filtered: bool
 
 
+@dataclass(frozen=True)
+class ChipAxis:
+    """One of a chip's axes, by its `letter`, and the channel of the data that it stands for."""
+
+    quantity: Quantity
+    letter: str
+    axis: Axis
+
+
 @dataclass(frozen=True, eq=False)
 class ChipConfig:
     """A chip in one mode, at one rate, with a range for each quantity."""
@@ -43,7 +52,15 @@ class ChipConfig:
 
     @property
     def channels(self) -> list[int]:
-        return [axis.channel for each in self.quantities for axis in self.binding.axes[each]]
+        return [each.axis.channel for each in self.axes()]
+
+    def axes(self) -> list[ChipAxis]:
+        binding = self.binding
+        return [
+            ChipAxis(quantity, letter, axis)
+            for quantity in self.quantities
+            for letter, axis in zip(binding.letters(quantity), binding.axes[quantity], strict=True)
+        ]
 
     @property
     def awake_ua(self) -> float:
@@ -160,7 +177,7 @@ class ChipConfig:
         return {
             "part": part.name,
             "mode": self.mode.name,
-            "channels": [axis.name for q in self.quantities for axis in self.binding.axes[q]],
+            "channels": [each.axis.name for each in self.axes()],
             "ranges": {f"{q}_{RANGE_UNITS[q]}": float(self.ranges[q]) for q in self.quantities},
             "registers": [
                 {"name": name, "address": address, "value": value}

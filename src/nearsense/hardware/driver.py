@@ -160,12 +160,10 @@ class ChipDriver:
 
     @cached_property
     def _used_axes(self) -> dict[tuple[Quantity, str], tuple[int, str]]:
-        binding = self.chip.binding
         return {
-            (quantity, letter): (axis.channel, axis.name)
-            for quantity in self.chip.quantities
-            for letter, axis in zip(binding.letters(quantity), binding.axes[quantity], strict=True)
-            if axis.channel in self.inputs
+            (each.quantity, each.letter): (each.axis.channel, each.axis.name)
+            for each in self.chip.axes()
+            if each.axis.channel in self.inputs
         }
 
     @cached_property

@@ -10,6 +10,7 @@ import numpy as np
 from nearsense.arrays import Ints
 from nearsense.data.dataset import Dataset
 from nearsense.evaluation.candidate import POINTS
+from nearsense.evaluation.choice import recommend
 from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.folds import count_decisions
 from nearsense.evaluation.metrics import Metric, Scorer, hits_of, worse_figures
@@ -63,12 +64,13 @@ class Outcome:
     data: TrainingData
     series: dict[str, list[tuple[Validated, Tested]]]
     policies: list[Tested]
+    recommended: Validated
     chance_accuracy: float
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """One device's replay on one set of test rows, and a policy's power there."""
+    """One device's replay on one set of test rows, and a policy's power and high share there."""
 
     replay: Replay
     power: float | None = None
@@ -96,7 +98,9 @@ def run_pipeline(split: Split, procedure: Procedure, n_jobs: int, scheduler: str
         started_s = time.monotonic()
         data = procedure.training_data(split.training)
         front = procedure.front(data)
-        policies = worth_offering(propose_policies(front[POINTS], data), front[POINTS])
+        points = front[POINTS]
+        recommended = recommend(points, options.min_accuracy)
+        policies = worth_offering(propose_policies(points, data), points, recommended)
         is_slow = time.monotonic() - started_s >= MIN_PROCESS_S
         devices = [
             DeviceUnderTest(each.fitted.device) for series in front.values() for each in series
@@ -129,6 +133,7 @@ def run_pipeline(split: Split, procedure: Procedure, n_jobs: int, scheduler: str
         data=data,
         series={name: [(each, next(in_turn)) for each in some] for name, some in front.items()},
         policies=list(in_turn),
+        recommended=recommended,
         chance_accuracy=tester.scorer(by_device[0]).chance_accuracy,
     )
 
@@ -165,6 +170,19 @@ def _test_fold(plan: _CrossValidation, fold: int) -> list[_Trial]:
         return tester.trials(devices, folds.scored_rows(dataset, fold), fold)
 
 
+def _high_share(policy: SwitchingPolicy, trials: Sequence[_Trial]) -> float:
+    """Return its share on the test data.
+
+    Cross-validation tests other pairs. The saved one is then stated to draw no less than they did,
+    nor than it did on validation.
+    """
+    if len(trials) == 1:
+        return trials[0].high_share
+    sizes = [len(trial.replay.truth.rows) for trial in trials]
+    power = np.average([trial.power or policy.power for trial in trials], weights=sizes)
+    return max(policy.pair.share_at(float(power)), policy.high_share)
+
+
 @dataclass(frozen=True, eq=False)
 class _Tester:
     dataset: Dataset
@@ -193,7 +211,7 @@ class _Tester:
             if under_test.policy is None or is_high is None or not is_high.size:
                 return _Trial(replayed)
             high_share = float(is_high.mean())
-            return _Trial(replayed, under_test.policy.power_at(high_share), high_share)
+            return _Trial(replayed, under_test.policy.pair.power_at(high_share), high_share)
 
         return list(map(trial, devices))
 
@@ -206,12 +224,8 @@ class _Tester:
     def tested(self, under_test: DeviceUnderTest, trials: Sequence[_Trial]) -> Tested:
         """Return a device's figures over all its trials."""
         figures = self.scorer(trials).figures([trial.replay for trial in trials])
-        if under_test.policy is not None:
-            sizes = [len(trial.replay.truth.rows) for trial in trials]
-            powers = [trial.power or under_test.policy.power for trial in trials]
-            high_shares = [trial.high_share for trial in trials]
-            figures["power"] = float(np.average(powers, weights=sizes))
-            figures["high_share"] = float(np.average(high_shares, weights=sizes))
+        if policy := under_test.policy:
+            figures |= policy.pair.figures_at(_high_share(policy, trials))
         n_guessed = sum(trial.is_guess for trial in trials)
         return Tested(under_test=under_test, figures=figures, n_guessed_folds=n_guessed)
 

@@ -16,7 +16,7 @@ DASHES = {"paper": "dash", "on_off": "dashdot"}
 
 def axes_of(front: AnyFront) -> tuple[str, str]:
     """Return the titles of its axes. Only fronts that share them can share a chart."""
-    relative = "1 is full sensing" if front.recommended.measurements is None else "M / N"
+    relative = "1 is full sensing" if front.points[0].measurements is None else "M / N"
     return f"Power ({POWER_UNITS.get(front.power_unit, relative)})", f"{accuracy_title(front)} (%)"
 
 
@@ -32,7 +32,7 @@ def chart(fronts: Mapping[str, AnyFront], is_named: bool = False) -> dict[str, A
             line = {"color": "#8a8f98", "dash": DASHES.get(key, "dot"), "width": 1.5}
             mode = "lines" if len(series) > 4 else "lines+markers"
             traces.append(_trace(title, series) | {"mode": mode, "line": line})
-        sizes = [13 if point.id == front.recommended_id else 8 for point in front.points]
+        sizes = [13 if point is front.recommended else 8 for point in front.points]
         points = _choosable(f"{prefix}fixed settings", name, front.points, colour)
         traces.append(
             points | {"mode": "lines+markers", "marker": {"color": colour, "size": sizes}}
@@ -41,7 +41,7 @@ def chart(fronts: Mapping[str, AnyFront], is_named: bool = False) -> dict[str, A
             marker = {
                 "color": COLOURS[1] if len(fronts) == 1 else colour,
                 "symbol": "diamond",
-                "size": 10,
+                "size": [15 if each is front.recommended else 10 for each in front.policies],
             }
             policies = _choosable(f"{prefix}switching", name, front.policies, marker["color"])
             traces.append(policies | {"mode": "markers", "marker": marker})

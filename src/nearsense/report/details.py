@@ -16,16 +16,17 @@ MAX_PATTERNS = 32
 
 def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any]:
     facts = [("Power", descriptions.power_of(front, point).removeprefix("power "))]
+    facts += descriptions.current_facts(front, point)
     shown: dict[str, Any] = {"levels": [], "sensors": [], "patterns": []}
     if isinstance(point, PointRecord):
         facts += [
-            ("Battery", descriptions.battery_of(front, point)),
             ("Model", f"{point.classifier}, {point.operations:,} operations"),
             ("Flash", f"{point.flash_bytes:,} bytes"),
             ("RAM", f"{point.ram_bytes:,} bytes, and the stack"),
             (
                 "Instructions",
-                f"{point.measurement_instructions or point.instructions:,} on a Cortex-M0+",
+                f"{point.measurement_instructions or point.instructions:,} on "
+                + descriptions.core_of(front, point),
             ),
         ]
         shown = {
@@ -35,11 +36,13 @@ def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any
         }
     else:
         ends = (front.point(point.low), front.point(point.high))
-        shown["sensors"] = [sensor for end in ends for sensor in end.sensors or ()]
+        shown["sensors"] = point.sensors or [each for end in ends for each in end.sensors or ()]
         facts += [
-            ("Battery", descriptions.battery_life_of(point)),
-            ("Flash", f"{sum(end.flash_bytes for end in ends):,} bytes"),
-            ("RAM", f"{max(end.ram_bytes for end in ends):,} bytes, and the stack"),
+            ("Flash", f"{point.flash_bytes or sum(end.flash_bytes for end in ends):,} bytes"),
+            (
+                "RAM",
+                f"{point.ram_bytes or max(end.ram_bytes for end in ends):,} bytes, and the stack",
+            ),
         ]
     facts += [
         ("Validation", f"{descriptions.percent(point.validation_accuracy)} %"),

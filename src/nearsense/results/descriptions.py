@@ -7,6 +7,8 @@ from nearsense.codegen.facts import Facts
 from nearsense.errors import rounded_up
 from nearsense.evaluation.choice import recommend
 from nearsense.evaluation.events import Events
+from nearsense.hardware.battery import HOURS_PER_YEAR
+from nearsense.hardware.board import Currents
 from nearsense.results.front import AnyFront
 from nearsense.results.points import PointRecord, PolicyRecord, TestedRecord
 
@@ -16,6 +18,7 @@ BASELINE_TITLES = {
     "on_off": "on/off",
     "full_rate": "full rate",
 }
+CORE_TITLES = {"cortex-m0plus": "a Cortex-M0+", "cortex-m4": "a Cortex-M4", "rv32imc": "RV32IMC"}
 POWER_UNITS = {"uW": "µW", "uA": "µA"}
 # Each unit of time, with its seconds and the least number of it that is shown.
 TIME_UNITS = (("years", 31_557_600, 2), ("days", 86_400, 2), ("h", 3600, 2), ("min", 60, 2))
@@ -68,6 +71,8 @@ def setting_of(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
     estimated = " (estimated)" if point.estimated else ""
     if isinstance(point, PolicyRecord):
         share = f"{point.high_share:.0%} of decisions"
+        if point.stops_early:
+            return f"{point.low} going on as {point.high} for {share}{estimated}"
         return f"{point.low} stepping up to {point.high} for {share}{estimated}"
     if point.mode:
         return point.mode + estimated
@@ -82,7 +87,7 @@ def source_of(front: AnyFront) -> str:
     return PurePath(front.source).name
 
 
-def saving_of(front: AnyFront, point: PointRecord) -> str:
+def saving_of(front: AnyFront, point: TestedRecord) -> str:
     """Compare with the usual way to run a part, or else with the point of highest power."""
     if front.power_unit == "relative":  # the figure itself is the comparison
         return ""
@@ -97,19 +102,49 @@ def saving_of(front: AnyFront, point: PointRecord) -> str:
     return f"{battery_of(front, point)} {saving}".strip()
 
 
-def battery_life_of(point: PointRecord | PolicyRecord) -> str:
+def battery_life_of(point: TestedRecord) -> str:
     return duration(point.battery_days * SECONDS_PER_DAY) if point.battery_days else ""
 
 
-def battery_of(front: AnyFront, point: PointRecord) -> str:
+def battery_of(front: AnyFront, point: TestedRecord) -> str:
     """Return the currents and the battery life of a real part, and otherwise nothing."""
     if point.battery_days is None:
         return ""
+    battery = front.options["battery"]
+    life = f"{battery_life_of(point)} on {battery['capacity_mah']:g} mAh"
+    shelf_life_days = battery.get("shelf_life_years", math.inf) * HOURS_PER_YEAR / 24
+    if point.battery_days >= shelf_life_days:
+        life += ", which is the cell's shelf life"
+    if point.sensor_ua is None:  # a policy of format 1
+        return f"{life}."
     return (
         f"{point.sensor_ua:.3g} µA for sensing and {point.mcu_ua:.3g} µA for the "
-        f"{front.options['mcu']}: {battery_life_of(point)} on "
-        f"{front.options['battery']['capacity_mah']:g} mAh."
+        f"{front.options['mcu']}: {life}."
     )
+
+
+def causes_of(currents: Currents | None) -> str:
+    if currents is None:
+        return ""
+    causes = (f"{cause.replace('_', '-')} {ua:.3g}" for cause, ua in vars(currents).items())
+    return f"In µA: {', '.join(causes)}."
+
+
+def conditions_of(front: AnyFront, point: TestedRecord) -> str:
+    """Return the supply voltages and the bus at which the currents hold."""
+    options = front.options
+    if not (options.get("supply_v") and options.get("bus")):
+        return ""
+    supplies = {each.part: each.supply_v for each in point.sensors or () if each.supply_v}
+    supplies[options["mcu"]] = options["supply_v"]
+    parts = " and ".join(f"the {name} at {volts:g} V" for name, volts in supplies.items())
+    return f"For {parts}, on {options['bus']}."
+
+
+def core_of(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
+    core = CORE_TITLES.get(str(point.cpu), str(point.cpu))
+    actual_core = front.options.get("stand_in_for")
+    return f"{core}, which stands in for the {actual_core}" if actual_core else core
 
 
 def false_alarm_rate(events: Events) -> str:
@@ -142,7 +177,12 @@ def summary(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
 
 def policy_facts(front: AnyFront, policy: PolicyRecord) -> Facts:
     """Return what the headers of an exported policy say."""
-    lines = [("Policy", summary(front, policy)), ("Events", events_of(policy.events))]
+    lines = [
+        ("Policy", summary(front, policy)),
+        *current_facts(front, policy),
+        ("Events", events_of(policy.events)),
+        ("Cost", _cost(front, policy)),
+    ]
     ends = [point_facts(front, front.point(end)) for end in (policy.low, policy.high)]
     return Facts(lines=_with_caveats(lines, policy), parts=ends)
 
@@ -155,24 +195,34 @@ def point_facts(front: AnyFront, point: PointRecord) -> Facts:
     sensing = setting_of(front, point)
     if hardware := front.options.get("hardware"):
         sensing += f"; hardware {PurePath(hardware).name}"
-    cost = (
-        f"about {point.flash_bytes:,} bytes of flash, and {point.instructions:,} instructions a "
-        "decision on a Cortex-M0+"
-    )
     lines = [
         ("Point", f"{point.id} of a run on {source_of(front)}: {point.classifier}"),
         ("Accuracy", f"{accuracy_of(front, point)}; split by {front.split.by}"),
         ("Power", power),
-        ("Battery", battery_of(front, point)),
+        *current_facts(front, point),
         ("Events", events_of(point.events)),
         ("Sensing", sensing),
-        ("Cost", cost),
+        ("Cost", _cost(front, point)),
     ]
     return Facts(
         lines=_with_caveats(lines, point),
         sensors=[sensor.model_dump() for sensor in point.sensors or ()],
         units=dict(zip(front.channels, front.units, strict=True)),
         levels=dict(zip(front.channels, point.levels or (), strict=False)),
+    )
+
+
+def current_facts(front: AnyFront, point: TestedRecord) -> list[tuple[str, str]]:
+    by_cause = f"{causes_of(point.currents_ua)} {conditions_of(front, point)}"
+    return [("Battery", battery_of(front, point)), ("Current", by_cause.strip())]
+
+
+def _cost(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
+    if point.flash_bytes is None:
+        return ""
+    return (
+        f"about {point.flash_bytes:,} bytes of flash, and {point.instructions:,} instructions a "
+        f"decision on {core_of(front, point)}"
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, PositiveInt, PrivateAttr, field_validator
 from nearsense.data.limits import MAX_CLASSES
 from nearsense.data.read_options import ReadOptions
 from nearsense.errors import InputError, suggestion
+from nearsense.evaluation.choice import recommend
 from nearsense.evaluation.metrics import Metric
 from nearsense.evaluation.splits import SplitSummary
 from nearsense.model.record import require
@@ -35,8 +36,12 @@ class _OptionsInUse(BaseModel, defer_build=True):
     hardware: str | None = None
     sensing: str = ""
     mcu: str | None = None
+    bus: str | None = None
+    supply_v: Annotated[float, Field(strict=True)] | None = None
+    stand_in_for: str | None = None
     battery: _BatteryInUse | None = None
     background: str | None = None
+    min_accuracy: Annotated[float, Field(strict=True)] | None = None
     seed: Annotated[int, Field(strict=True)] = 0
 
 
@@ -75,8 +80,9 @@ class FrontRecord[PointType: PointRecord, PolicyType: PolicyRecord](Entry):
     def _check(self) -> Self:
         ends = [end for policy in self.policies for end in (policy.low, policy.high)]
         point_ids = {point.id for point in self.points}
-        require({self.recommended_id, *ends} <= point_ids, "it names a point that is missing")
         ids = [each.id for each in self.points_and_policies]
+        is_whole = set(ends) <= point_ids and self.recommended_id in ids
+        require(is_whole, "it names a point that is missing")
         require(len(set(ids)) == len(ids), "two points have one id")
         require(len(self.units) == len(self.channels), "each channel needs a unit or null")
         has_board = bool(self.options.get("mcu") and self.options.get("battery"))
@@ -96,13 +102,23 @@ class FrontRecord[PointType: PointRecord, PolicyType: PolicyRecord](Entry):
         return [*self.points, *self.policies]
 
     @property
-    def recommended(self) -> PointType:
-        return self.point(self.recommended_id)
+    def recommended(self) -> PointType | PolicyType:
+        """A point or, with real parts, a policy that is cheaper and no less accurate."""
+        return next(each for each in self.points_and_policies if each.id == self.recommended_id)
+
+    @property
+    def recommended_point(self) -> PointType:
+        """The recommendation among the fixed points."""
+        if isinstance(self.recommended, PolicyRecord):
+            return recommend(self.points, self.options.get("min_accuracy"))
+        return self.recommended
 
     def point(self, point_id: str | int | None = None) -> PointType:
         """Return the point with this id or number, by default the recommended one."""
+        if point_id is None:
+            return self.recommended_point
         by_id = {point.id: point for point in self.points}
-        wanted = self.recommended_id if point_id is None else str(point_id).lower()
+        wanted = str(point_id).lower()
         found = by_id.get(wanted, by_id.get(f"p{wanted}"))
         if found is not None:
             return found
@@ -111,7 +127,9 @@ class FrontRecord[PointType: PointRecord, PolicyType: PolicyRecord](Entry):
         raise InputError(f"There is no point {point_id!r}. {suggestion(wanted, list(by_id))}")
 
     def point_or_policy(self, given: str | None) -> PointType | PolicyType:
-        """Return the point or the policy with this id, by default the recommended point."""
+        """Return the point or the policy with this id, by default the recommended one."""
+        if given is None:
+            return self.recommended
         by_id = {policy.id: policy for policy in self.policies}
         return by_id.get(str(given).lower()) or self.point(given)
 
@@ -127,10 +145,19 @@ class FrontRecord[PointType: PointRecord, PolicyType: PolicyRecord](Entry):
 
     def stored(self) -> tuple[bytes, list[bytes]]:
         """Return the content of `front.json`, and that of each model file."""
-        models = [point.model.model_dump_json(exclude_none=True).encode() for point in self.points]
+        models = []
+
+        def file_of(stored: BaseModel | None) -> str | None:
+            if stored is None:
+                return None
+            models.append(stored.model_dump_json(exclude_none=True).encode())
+            return run_folder.model_file(models[-1])
+
         points = [
-            point.model_copy(update={"model_file": run_folder.model_file(content)})
-            for point, content in zip(self.points, models, strict=True)
+            point.model_copy(
+                update={"model_file": file_of(point.model), "setup_file": file_of(point.setup)}
+            )
+            for point in self.points
         ]
         index = self.model_copy(update={"points": points})
         if self._signal_model is not None:
@@ -146,6 +173,9 @@ class FrontRecord[PointType: PointRecord, PolicyType: PolicyRecord](Entry):
                 raise damaged(path, f"point {point.id} has no model")
             model_path = path.parent / point.model_file
             point._model = (model_path, run_folder.read_model(model_path))
+            if point.setup_file:
+                setup_path = path.parent / point.setup_file
+                point._setup = (setup_path, run_folder.read_model(setup_path))
         if front.signal_model_file:
             front._signal_model = run_folder.read_model(path.parent / front.signal_model_file)
         return front

@@ -18,9 +18,13 @@ from pydantic import (
 )
 
 from nearsense.codegen.cost import DEFAULT_CPU, estimate
+from nearsense.codegen.loop_cost import loop_flash_bytes
 from nearsense.evaluation.events import Events
+from nearsense.hardware.board import Currents
+from nearsense.hardware.setup import Setup
 from nearsense.model.model import IntegerModel
 from nearsense.model.record import bits_needed, require
+from nearsense.model.stored import parse_versioned
 from nearsense.results import run_folder
 
 
@@ -62,16 +66,24 @@ class SensorSetting(Entry):
     ranges: dict[str, float]
     registers: list[RegisterValue]
     derived: list[str]
+    supply_v: Positive | None = None
     note: str
 
 
 class RatedRecord(Entry):
-    """A power, and the accuracy that it buys."""
+    """A power, and the accuracy that it buys. The keys from `mode` on are those of real parts."""
 
     power: Positive
     validation_accuracy: Accuracy
     test_accuracy: Accuracy
     test_interval: tuple[Accuracy, Accuracy]
+    mode: str | None = None
+    sensor_ua: Annotated[float, Field(ge=0)] | None = None
+    mcu_ua: Annotated[float, Field(ge=0)] | None = None
+    currents_ua: Currents | None = None
+    battery_days: Positive | None = None
+    estimated: bool | None = None
+    sensors: list[SensorSetting] | None = None
 
 
 class SettingRecord(RatedRecord):
@@ -82,12 +94,6 @@ class SettingRecord(RatedRecord):
     measurements: PositiveInt | None = None
     bits: PositiveInt | None = None
     energy_nj: Positive | None = None
-    mode: str | None = None
-    sensor_ua: Annotated[float, Field(ge=0)] | None = None
-    mcu_ua: Annotated[float, Field(ge=0)] | None = None
-    battery_days: Positive | None = None
-    estimated: bool | None = None
-    sensors: list[SensorSetting] | None = None
 
     @model_validator(mode="after")
     def _check_part(self) -> Self:
@@ -124,12 +130,20 @@ class PointRecord(SettingRecord, TestedRecord):
     instructions: NonNegativeInt
     measurement_instructions: NonNegativeInt | None = None
     model_file: StoredFile | None = None
+    setup_file: StoredFile | None = None
     # A loaded point keeps its file's content, so it outlives a later run in the same folder.
     _model: IntegerModel | tuple[Path, bytes] = PrivateAttr()
+    _setup: Setup | tuple[Path, bytes] | None = PrivateAttr(None)
 
     @classmethod
-    def of(cls, model: IntegerModel, point_id: str, **figures: Any) -> Self:
-        """Return the point of a model, with its sizes and these other keys."""
+    def of(
+        cls, model: IntegerModel, point_id: str, setup: Setup | None = None, **figures: Any
+    ) -> Self:
+        """Return the point of a model and any real parts, with its sizes and these other keys."""
+        cpu = setup.board.mcu.core if setup else DEFAULT_CPU
+        cost = asdict(estimate(model, cpu))
+        if setup:
+            cost["flash_bytes"] += loop_flash_bytes([setup], [model])
         point = cls(
             id=point_id,
             inputs=len(model.inputs),
@@ -138,11 +152,12 @@ class PointRecord(SettingRecord, TestedRecord):
             data_bytes=model.data_bytes,
             ram_bytes=model.ram_bytes,
             operations=model.operations,
-            cpu=DEFAULT_CPU,
-            **asdict(estimate(model)),
+            cpu=cpu,
+            **cost,
             **figures,
         )
         point._model = model
+        point._setup = setup
         return point
 
     @property
@@ -155,11 +170,22 @@ class PointRecord(SettingRecord, TestedRecord):
             self._model = model
         return self._model
 
+    @property
+    def setup(self) -> Setup | None:
+        """Its real parts. Runs of format 1 did not keep them."""
+        if isinstance(self._setup, tuple):
+            path, content = self._setup
+            setup = parse_versioned(Setup, path, content)
+            run_folder.check_content(path, content)
+            self._setup = setup
+        return self._setup
+
 
 class PolicyRecord(TestedRecord):
     """Runs point `low`, and `high` only when the best score of `low` leads by under `margin`.
 
-    `power` is the mean on the test data, of which `high` read the `high_share`.
+    `power` is the mean on the test data, of which `high` read the `high_share`. One that
+    `stops_early` has one sensor setting, and `high` goes on with the same window.
     """
 
     low: str
@@ -167,5 +193,9 @@ class PolicyRecord(TestedRecord):
     margin: Annotated[int, Field(ge=0, lt=2**32)]
     high_share: Share
     validation_power: Positive
-    battery_days: Positive | None = None
-    estimated: bool | None = None
+    stops_early: bool = False
+    cpu: str | None = None
+    data_bytes: NonNegativeInt | None = None
+    flash_bytes: NonNegativeInt | None = None
+    ram_bytes: NonNegativeInt | None = None
+    instructions: NonNegativeInt | None = None

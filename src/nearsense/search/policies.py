@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask
+from nearsense.data.framing import timer_period_s
 from nearsense.evaluation.candidate import FittedCandidate
-from nearsense.evaluation.choice import pareto
+from nearsense.evaluation.choice import cheapest_rival, pareto
 from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.replay import NOISE_DRAWS, Replay, replay
 from nearsense.evaluation.training_data import TrainingData
@@ -17,15 +18,17 @@ from nearsense.model.device import (
     Conditions,
     Device,
     SwitchingDevice,
+    shared_period_s,
     switch_each_repeat,
-    timer_period_s,
 )
+from nearsense.search.pairs import Pair
+from nearsense.search.part_space import MAX_TIMING_ERROR
 from nearsense.threads import map_in_threads
 
 UNSURE_SHARES = (0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55)
 MAX_ROWS = 5000
 ROWS_FOR_MARGINS = 1000
-MAX_POINTS = 10
+MAX_POINTS = 16
 MAX_POLICIES = 3
 MIN_SAVING = 1.3
 # Where a front is flat, any saving at equal accuracy is chance.
@@ -37,22 +40,19 @@ MAX_EXTRA_ERROR = 0.02
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SwitchingPolicy:
-    """Two points with their validation figures. `low` is unsure of a share of its training rows."""
+    """A pair with its validation figures. The low point is unsure of a share of its training rows."""
 
-    low: Validated
-    high: Validated
+    pair: Pair
     unsure_share: float
+    high_share: float
     power: float
     validation_accuracy: float
 
     def device(self, data: TrainingData) -> SwitchingDevice:
-        low = self.low.fitted.device
+        low = self.pair.low.fitted.device
         margins = _margins([low], data, np.arange(len(data.dataset)))[0]
         margin = int(margins[UNSURE_SHARES.index(self.unsure_share)])
-        return SwitchingDevice(low, self.high.fitted.device, margin)
-
-    def power_at(self, high_share: float) -> float:
-        return _mean_power(self.low.fitted, self.high.fitted, high_share)
+        return SwitchingDevice(low, self.pair.high.fitted.device, margin, self.pair.stops_early)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,27 +75,30 @@ class _Readings:
 
 def propose_policies(points: Sequence[Validated], data: TrainingData) -> list[SwitchingPolicy]:
     """Return the Pareto set of policies between any two points, on their validation rows."""
-    if len(points) < 2 or not _can_switch(points[0].fitted):
+    points = [point for point in points if _can_switch(point.fitted)]
+    if len(points) < 2:
         return []
     spaced = np.unique(np.linspace(0, len(points) - 1, MAX_POINTS).round().astype(int))
     points = [points[index] for index in spaced]
     readings = _read(points, data)
     policies = []
     for low, high in combinations(range(len(points)), 2):
-        if not _are_on_one_board(points[low].fitted, points[high].fitted):
+        pair = Pair(points[low], points[high])
+        if not pair.is_one_device:
             continue
+        second = (readings.first if pair.stops_early else readings.second)[high]
+        is_first = None if pair.stops_early else readings.is_first
         # These rows and this noise are not quite those that the points were validated on.
-        offset = points[high].validation_accuracy - readings.accuracy(readings.second[high])
+        offset = points[high].validation_accuracy - readings.accuracy(second)
         for rank, share in enumerate(UNSURE_SHARES):
             is_unsure = readings.margin_ranks[low] <= rank
-            labels, is_high = switch_each_repeat(
-                readings.first[low], readings.second[high], is_unsure, readings.is_first
-            )
+            labels, is_high = switch_each_repeat(readings.first[low], second, is_unsure, is_first)
+            high_share = float(is_high.mean())
             policy = SwitchingPolicy(
-                low=points[low],
-                high=points[high],
+                pair=pair,
                 unsure_share=share,
-                power=_mean_power(points[low].fitted, points[high].fitted, float(is_high.mean())),
+                high_share=high_share,
+                power=pair.power_at(high_share),
                 validation_accuracy=float(np.clip(readings.accuracy(labels) + offset, 0, 1)),
             )
             policies.append(policy)
@@ -103,9 +106,13 @@ def propose_policies(points: Sequence[Validated], data: TrainingData) -> list[Sw
 
 
 def worth_offering(
-    policies: Sequence[SwitchingPolicy], points: Sequence[Validated]
+    policies: Sequence[SwitchingPolicy], points: Sequence[Validated], recommended: Validated
 ) -> list[SwitchingPolicy]:
-    """Return those near the best accuracy that save most over equally accurate fixed points."""
+    """Return those near the best accuracy that save most over equally accurate fixed points.
+
+    Real parts always get one, so that luck does not decide whether there is any. They also get
+    the cheapest that is as accurate as the `recommended` point, if it is cheaper.
+    """
     accuracies = [point.validation_accuracy for point in points]
     log_powers = np.log([point.power for point in points])
     max_error = MAX_ERROR_RATIO * (1 - accuracies[-1]) + MAX_EXTRA_ERROR
@@ -117,20 +124,26 @@ def worth_offering(
         accuracy -= (accuracy * (1 - accuracy) / n_rows) ** 0.5
         return float(np.exp(np.interp(accuracy, accuracies, log_powers)) / policy.power)
 
-    offered: dict[Validated, SwitchingPolicy] = {}
+    def is_near_the_best(policy: SwitchingPolicy) -> bool:
+        return 1 - policy.validation_accuracy <= max_error
+
+    by_high_point: dict[Validated, SwitchingPolicy] = {}
     for policy in sorted(policies, key=saving, reverse=True):
-        gap = policy.high.validation_accuracy - policy.low.validation_accuracy
-        is_useful = 1 - policy.validation_accuracy <= max_error and gap >= MIN_ACCURACY_GAP
-        if is_useful and saving(policy) >= MIN_SAVING:
-            offered.setdefault(policy.high, policy)
-    return pareto(list(offered.values())[:MAX_POLICIES])
+        gap = policy.pair.high.validation_accuracy - policy.pair.low.validation_accuracy
+        if is_near_the_best(policy) and gap >= MIN_ACCURACY_GAP and saving(policy) >= MIN_SAVING:
+            by_high_point.setdefault(policy.pair.high, policy)
+    offered = list(by_high_point.values())[:MAX_POLICIES]
+    if policies and policies[0].pair.setups:
+        best = max(policies, key=lambda policy: (is_near_the_best(policy), saving(policy)))
+        offered += filter(None, [best, cheapest_rival(policies, recommended)])
+    return pareto(offered)
 
 
 def _read(points: Sequence[Validated], data: TrainingData) -> _Readings:
     validation = points[0].validation
     is_table = data.dataset.windowing is None
     step = len(validation.all_rows) // MAX_ROWS + 1 if is_table else 1
-    period_s = timer_period_s([point.fitted.model for point in points])
+    period_s = shared_period_s([point.fitted.model for point in points])
 
     def read_fold(fold: int) -> tuple[list[Replay], list[Replay], Ints]:
         devices = [point.fits[fold].device for point in points]
@@ -189,22 +202,15 @@ def _margins_of(replayed: Replay) -> Ints:
     return replayed.decisions.margins
 
 
-def _mean_power(low: FittedCandidate, high: FittedCandidate, high_share: float) -> float:
-    """A row of a table is paid for twice. A window is sensed once, but each change has a price."""
-    if low.model.framing is None:
-        return low.power + high_share * high.power
-    changes = high.device.sensor.switching_power + low.device.sensor.switching_power
-    return low.power + high_share * (high.power - low.power + changes)
-
-
-def _are_on_one_board(low: FittedCandidate, high: FittedCandidate) -> bool:
-    """Parts that are compared on one front are alternatives, and no device has both."""
-    return low.device.sensor.part_names <= high.device.sensor.part_names
-
-
 def _can_switch(fitted: FittedCandidate) -> bool:
-    """A change of setting empties the window, which overlap and smoothing both rely on."""
+    """A change of setting empties the window, which overlap and smoothing both rely on.
+
+    It also restarts the chips, which must not hold up the next window for long.
+    """
     framing = fitted.model.framing
     if fitted.model.projection:
         return False
-    return framing is None or (framing.hop_s >= framing.window_s and framing.smoothing == 1)
+    if framing is None:
+        return True
+    is_in_time = timer_period_s([framing]) <= (1 + MAX_TIMING_ERROR) * framing.hop_s
+    return is_in_time and framing.hop_s >= framing.window_s and framing.smoothing == 1

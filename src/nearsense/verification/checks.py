@@ -43,6 +43,8 @@ class Checks:
     def switch(self, core: Core, name: str, switch: Switch, low: Ints, high: Ints) -> None:
         rows_per_stream = VALUES_PER_STREAM // max(low.shape[1], high.shape[1]) + 1
         count = min(len(low), len(high), rows_per_stream)
+        if switch.stops_early:  # the high model's window starts with that of the low one
+            high = np.hstack([low[:count], high[:count, low.shape[1] :]])
         low_scores = scores_of(switch.low, low[:count])
         low_labels = low_scores.argmax(axis=1)
         is_unsure = margins(low_scores.T) < switch.margin
@@ -53,7 +55,7 @@ class Checks:
             self._tally(f"{name}_try", np.c_[found], np.c_[answers])
             return
         high_labels = scores_of(switch.high, high[:count]).argmax(axis=1)
-        is_first = np.arange(count) == 0
+        is_first = None if switch.stops_early else np.arange(count) == 0
         labels, is_high = switched(low_labels, high_labels, is_unsure, is_first)
         windows = [high[row] if is_high[row] else low[row] for row in range(count)]
         ends = np.cumsum([len(window) for window in windows])

@@ -14,6 +14,7 @@ from unicorn import arm_const as arm
 from unicorn import riscv_const as riscv
 
 from nearsense.arrays import Array
+from nearsense.verification.cycles import REFILL_CYCLES, Block, block_counter
 from nearsense.verification.toolchain import FLASH_START, RAM_START, Program
 
 RAM_BYTES = 2**23
@@ -33,7 +34,10 @@ class Crash(Exception):
 
 
 class Core:
-    """An emulated core. With `counts`, it counts instructions, which is ten times slower."""
+    """An emulated core. With `counts`, it counts instructions and cycles, which is ten times slower.
+
+    Functions whose names start with `probe_` stand in for the user's code, and are not counted.
+    """
 
     def __init__(self, program: Program, counts: bool) -> None:
         self.program = program
@@ -59,8 +63,12 @@ class Core:
         self._load_program()
         self.free = RAM_START + program.static_ram_bytes
         self.instructions = 0
+        self.cycles = 0
         self._lowest_sp = STACK_TOP
-        self._block_lengths: dict[tuple[int, int], int] = {}
+        self._blocks: dict[tuple[int, int], Block] = {}
+        self._block_end = 0
+        self._refill_cycles = REFILL_CYCLES[program.cpu]
+        self._count_block = block_counter(program.cpu)
         if counts:
             self.machine.hook_add(unicorn.UC_HOOK_BLOCK, self._count)
         self.deadline_s = math.inf
@@ -103,6 +111,7 @@ class Core:
         self.machine.reg_write(self.sp, STACK_TOP)
         self.machine.reg_write(self.link, RETURN_ADDRESS | self.is_arm)
         self.instructions = 0
+        self.cycles = 0
         self.deadline_s = time.monotonic() + TIME_LIMIT_S
         try:
             self.machine.emu_start(self.program.symbols[function][0], RETURN_ADDRESS)
@@ -121,23 +130,22 @@ class Core:
         return max(len(stack.lstrip(bytes([PAINT]))), STACK_TOP - self._lowest_sp)
 
     def _count(self, _machine: object, address: int, size: int, _data: object) -> None:
-        length = self._block_lengths.get((address, size))
-        if length is None:
-            length = self._length(address, size)
-            self._block_lengths[address, size] = length
-            self._lowest_sp = min(self._lowest_sp, self.machine.reg_read(self.sp))
-        self.instructions += length
+        block = self._blocks.get((address, size)) or self._new_block(address, size)
+        self.instructions += block.instructions
+        self.cycles += block.cycles
+        if address != self._block_end:
+            self.cycles += self._refill_cycles
+        self._block_end = address + size
 
-    def _length(self, address: int, size: int) -> int:
-        """Count a block's instructions. The first half-word of each says if it has a second."""
-        halves = np.frombuffer(self.machine.mem_read(address, size), "<u2")
-        is_long = (halves >> 11 >= 0b11101 if self.is_arm else halves & 3 == 3).tolist()
-        position = 0
-        length = 0
-        while position < len(is_long):
-            position += 2 if is_long[position] else 1
-            length += 1
-        return length
+    def _new_block(self, address: int, size: int) -> Block:
+        self._lowest_sp = min(self._lowest_sp, self.machine.reg_read(self.sp))
+        is_probe = any(
+            name.startswith("probe_") and 0 <= address - (start & ~1) < length
+            for name, (start, length) in self.program.symbols.items()
+        )
+        code = b"" if is_probe else bytes(self.machine.mem_read(address, size))
+        self._blocks[address, size] = self._count_block(code)
+        return self._blocks[address, size]
 
 
 def _watch(reference: weakref.ref[Core]) -> None:

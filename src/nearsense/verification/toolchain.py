@@ -45,7 +45,7 @@ class Program:
 
 
 def check_installed() -> None:
-    if not all(map(find_spec, ("ziglang", "unicorn", "elftools"))):
+    if not all(map(find_spec, ("ziglang", "unicorn", "elftools", "capstone"))):
         raise InputError(
             "verify needs a cross-compiler and an emulator. Install the mcu extra: "
             'pip install ".[mcu]" in the nearsense checkout, or uv sync --extra mcu.'
