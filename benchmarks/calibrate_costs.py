@@ -146,7 +146,7 @@ def measure(make_model, *arguments):
     return model, results
 
 
-def fit_prices(what, counts, totals, known=0):
+def fit_prices(what, counts, totals, known=0, good_error=GOOD_ERROR):
     """Return the price of each count. `known` is the part of each total that needs no estimate."""
     names = sorted({name for each in counts for name in each})
     totals = np.array(totals)
@@ -156,8 +156,8 @@ def fit_prices(what, counts, totals, known=0):
     n_held_out = round(HELD_OUT_SHARE * len(counts))
     trial, _ = nnls(matrix[:-n_held_out], shares[:-n_held_out], maxiter=MAX_SOLVER_STEPS)
     errors = np.abs(matrix @ trial - shares)[-n_held_out:]
-    good_share = np.mean(errors <= GOOD_ERROR)
-    print(f"  {what}: median {np.median(errors):.1%}, within {GOOD_ERROR:.0%}: {good_share:.0%}")
+    good_share = np.mean(errors <= good_error)
+    print(f"  {what}: median {np.median(errors):.1%}, within {good_error:.0%}: {good_share:.0%}")
 
     prices, _ = nnls(matrix, shares, maxiter=MAX_SOLVER_STEPS)
     return dict(zip(names, prices.round(2).tolist(), strict=True))

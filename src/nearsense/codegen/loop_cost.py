@@ -43,7 +43,7 @@ class ModelWorkload:
         _, steps = counts_of(self.model)
         steps = {name: count for name, count in steps.items() if not name.startswith("sample ")}
         for layer in Pipeline.of(self.model).layers:
-            outputs, inputs = layer.stored_shape
+            outputs, _ = layer.stored_shape
             key = f"blocks of {layer.rows_per_block} rows"
             steps[key] = steps.get(key, 0) + outputs // layer.rows_per_block
         return steps | {"smoothing": self.model.smoothing > 1}

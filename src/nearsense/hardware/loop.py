@@ -82,7 +82,7 @@ class SensorLoop:
         framings: Sequence[Framing],
         used_inputs: Sequence[Collection[int]],
     ) -> Self:
-        """Plan for one model or two. If two sense alike, the second goes on with the same window."""
+        """Plan for one model or two. If two sense alike, the second goes on with the window."""
         keys = list(dict.fromkeys(chip.binding.key for each in setups for chip in each.chips))
         period_s = timer_period_s(framings) if len(setups) > 1 else framings[0].period_s
         windows = []

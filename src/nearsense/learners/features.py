@@ -42,7 +42,7 @@ def catalogue(samples: int, width: int, vectors: Sequence[tuple[int, int, int]])
 class FeatureSet:
     """All features of a window of some `inputs`.
 
-    To a learner each is a channel that is on or off, and its instructions on the `cpu` are its power.
+    To a learner each is a channel that is on or off, and its power is its instructions.
     """
 
     inputs: Ints

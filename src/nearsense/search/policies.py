@@ -40,7 +40,7 @@ MAX_EXTRA_ERROR = 0.02
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SwitchingPolicy:
-    """A pair with its validation figures. The low point is unsure of a share of its training rows."""
+    """A pair with its validation figures. `unsure_share` is of the low point's training rows."""
 
     pair: Pair
     unsure_share: float

@@ -1,4 +1,4 @@
-"""The sensor loop on an emulated core, wired to chip models, with a clock and a count of its work."""
+"""The sensor loop on an emulated core, wired to chip models, with its time and work counted."""
 
 import copy
 import struct

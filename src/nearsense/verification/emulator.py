@@ -34,7 +34,7 @@ class Crash(Exception):
 
 
 class Core:
-    """An emulated core. With `counts`, it counts instructions and cycles, which is ten times slower.
+    """An emulated core. With `counts`, it counts instructions and cycles, ten times slower.
 
     Functions whose names start with `probe_` stand in for the user's code, and are not counted.
     """

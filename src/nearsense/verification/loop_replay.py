@@ -1,4 +1,4 @@
-"""`verify --replay`: recordings through chip models and the sensor loop, with the charge counted."""
+"""`verify --replay`: recordings through chip models and the sensor loop, counting charge."""
 
 import logging
 import math
@@ -44,6 +44,7 @@ class Playback:
     duration_s: float = 0.0
     sensor_uc: float = 0.0
     activity: Activity = field(default_factory=Activity)
+    instructions: int = 0
     ram_bytes: int = 0
     fault: str | None = None
 
@@ -128,7 +129,7 @@ class _Player:
             if self._step(collector, is_counted).result >= 0:
                 return
         raise Forbidden(
-            f"The loop woke {max_steps} times without a decision. Its watermark or its sleep is wrong"
+            f"The loop woke {max_steps} times with no decision. Check its watermark and its sleep"
         )
 
     def _step(self, collector: WindowCollector, is_counted: bool) -> Step:
@@ -136,6 +137,7 @@ class _Player:
         before = device.last_step
         assert before is not None
         activity = device.activity
+        instructions = device.instructions
         meters = [(chip.charge_uc, chip.awake_s) for chip in device.chips]
         step = device.step()
         self.check(step)
@@ -146,6 +148,7 @@ class _Player:
             duration_s = step.ended_s - before.ended_s
             self.playback.duration_s += duration_s
             self.playback.activity += device.activity + activity * -1
+            self.playback.instructions += device.instructions - instructions
             self.playback.sensor_uc += self._sensor_uc(meters, before, duration_s)
         return step
 
@@ -156,8 +159,8 @@ class _Player:
         late_s = step.woke_s - max(due_s, before.ended_s)
         if late_s > MAX_LATE_SHARE * self.loop.windows[step.is_high].awake_s + MAX_LATE_S:
             raise Forbidden(
-                f"The loop read its samples {1000 * late_s:,.0f} ms late. Its watermark or its "
-                "interrupt is wrong"
+                f"The loop read its samples {1000 * late_s:,.0f} ms late. Check its watermark "
+                "and its interrupt"
             )
 
     def _sensor_uc(

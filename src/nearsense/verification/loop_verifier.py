@@ -9,7 +9,7 @@ from nearsense.verification.emulated_device import DOORBELL, PROBE_FUNCTIONS
 from nearsense.verification.firmware import Firmware
 from nearsense.verification.loop_replay import play
 from nearsense.verification.toolchain import Program
-from nearsense.verification.twin import differs
+from nearsense.verification.twin import compare
 from nearsense.verification.verifier import ReplayVerification, Verification
 
 MAX_CURRENT_ERROR = 0.05
@@ -29,9 +29,9 @@ def verify_loop(firmware: Firmware, dataset: Dataset, found: Verification) -> Re
     period_s = whole.period_s if isinstance(whole, Switch) else None
     playback = play(build_loop(firmware, found.cpu), firmware.loop, dataset, period_s)
     n_decisions = playback.n_decisions
-    mismatches = sum(len(differs(whole, decisions)) for decisions in playback.decisions)
-    n_high = sum(each.is_high for decisions in playback.decisions for each in decisions)
-    high_share = n_high / max(n_decisions, 1)
+    compared = [compare(whole, decisions) for decisions in playback.decisions]
+    mismatches = sum(int(is_wrong.sum()) for is_wrong, _ in compared)
+    high_share = sum(int(is_high.sum()) for _, is_high in compared) / max(n_decisions, 1)
     currents = playback.currents(firmware.loop)
     stated_ua = None
     if found.cpu == firmware.cpu:

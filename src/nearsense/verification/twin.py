@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints
+from nearsense.arrays import Floats, Ints, Mask
 from nearsense.hardware.loop import LoopSetting, SensorLoop
 from nearsense.model.decisions import first_highest, margins, smoothed, switched
 from nearsense.model.model import IntegerModel
@@ -101,27 +102,32 @@ class WindowCollector:
         return times_s, values
 
 
-def differs(whole: IntegerModel | Switch, decisions: Sequence[Decision]) -> Ints:
-    """Return the places where Python gives another class, or would sense in the other setting."""
+def compare(whole: IntegerModel | Switch, decisions: Sequence[Decision]) -> tuple[Mask, Mask]:
+    """Return where Python gives another class or senses otherwise, and where it steps up."""
     found = np.array([decision.label for decision in decisions])
+    was_high = np.array([decision.is_high for decision in decisions])
     is_first = np.arange(len(decisions)) == 0
     if isinstance(whole, IntegerModel):
         labels = first_highest(_scores(whole, decisions))
-        return np.flatnonzero(found != smoothed(labels, is_first, whole.smoothing))
-    was_high = np.array([decision.is_high for decision in decisions])
-    low = np.zeros_like(found)
-    high = np.zeros_like(found)
-    is_unsure = np.zeros_like(was_high)
-    has_low = ~was_high | whole.stops_early
-    if has_low.any():
-        scores = _scores(whole.low, [decisions[place] for place in np.flatnonzero(has_low)])
-        low[has_low] = first_highest(scores)
-        is_unsure[has_low] = margins(scores) < whole.margin
-    if was_high.any():
-        scores = _scores(whole.high, [decisions[place] for place in np.flatnonzero(was_high)])
-        high[was_high] = first_highest(scores)
+        return found != smoothed(labels, is_first, whole.smoothing), was_high
+    # Two models that share their whole window are sensed alike.
+    is_alike = whole.stops_early and whole.low.width == whole.high.width
+    low, leads = _decide(whole.low, decisions, ~was_high | whole.stops_early)
+    high, _ = _decide(whole.high, decisions, was_high | is_alike)
+    is_unsure = leads < whole.margin
     labels, is_high = switched(low, high, is_unsure, None if whole.stops_early else is_first)
-    return np.flatnonzero((found != labels) | (was_high != is_high))
+    return (found != labels) | ((was_high != is_high) & (not is_alike)), is_high
+
+
+def _decide(model: IntegerModel, decisions: Sequence[Decision], is_own: Mask) -> tuple[Ints, Ints]:
+    """Return the classes and the margins of the windows that it can read."""
+    labels = np.zeros(len(decisions), np.int64)
+    leads = np.zeros(len(decisions), np.int64)
+    if is_own.any():
+        scores = _scores(model, list(compress(decisions, is_own)))
+        labels[is_own] = first_highest(scores)
+        leads[is_own] = margins(scores)
+    return labels, leads
 
 
 def _scores(model: IntegerModel, decisions: Sequence[Decision]) -> Ints:

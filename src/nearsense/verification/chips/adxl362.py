@@ -1,6 +1,7 @@
 """The ADXL362, from its data sheet, Rev. F."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,9 +33,15 @@ STANDBY_UA = 0.01
 
 class Adxl362(Chip):
     NAME = "ADXL362"
-    MAX_CLOCK_MHZ = {"spi": 8}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 8}
     POWER_UP_S = 0.005
-    RESET_VALUES = {0x00: 0xAD, 0x01: 0x1D, 0x02: 0xF2, FIFO_SAMPLES: 0x80, FILTER_CTL: 0x13}
+    RESET_VALUES: ClassVar = {
+        0x00: 0xAD,
+        0x01: 0x1D,
+        0x02: 0xF2,
+        FIFO_SAMPLES: 0x80,
+        FILTER_CTL: 0x13,
+    }
     WRITABLE = frozenset(range(THRESH_ACT_L, POWER_CTL + 1))
 
     def current_ua(self) -> float:

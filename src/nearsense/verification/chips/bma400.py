@@ -1,6 +1,7 @@
 """The BMA400, from its data sheet, revision 1.8."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,11 +38,11 @@ SLEEP_UA = 0.16
 
 class Bma400(BoschChip):
     NAME = "BMA400"
-    MAX_CLOCK_MHZ = {"spi": 17, "i2c": 3.4}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 17, "i2c": 3.4}
     POWER_UP_S = 0.001
     RESET_S = 0.001
     SPI_SELECTION_S = 0.0
-    RESET_VALUES = {CHIPID: 0x90, ACC_CONFIG1: 0x49, INT12_IO_CTRL: 0x22}
+    RESET_VALUES: ClassVar = {CHIPID: 0x90, ACC_CONFIG1: 0x49, INT12_IO_CTRL: 0x22}
     WRITABLE = frozenset((ACC_CONFIG0, ACC_CONFIG1, *range(INT_CONFIG0, FIFO_CONFIG2 + 1)))
 
     def current_ua(self) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -53,11 +54,11 @@ BOTH_UA = (420, 685, 970)
 
 class Bmi270(BoschChip):
     NAME = "BMI270"
-    MAX_CLOCK_MHZ = {"spi": 10, "i2c": 1}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 1}
     POWER_UP_S = 0.002
     RESET_S = 0.002
     SPI_SELECTION_S = 200e-6
-    RESET_VALUES = {
+    RESET_VALUES: ClassVar = {
         CHIP_ID: 0x24,
         ACC_CONF: 0xA8,
         ACC_RANGE: 0x02,

@@ -1,5 +1,7 @@
 """The IIS3DWB, from DS12569 Rev 6 and its maker's list of registers."""
 
+from typing import ClassVar
+
 from nearsense.verification.chips.chip import ACCELEROMETER, Motion, Sensing, with_header, words
 from nearsense.verification.chips.st import StChip
 
@@ -24,9 +26,9 @@ POWER_DOWN_UA = 5  # not in our source: second-hand
 
 class Iis3dwb(StChip):
     NAME = "IIS3DWB"
-    MAX_CLOCK_MHZ = {"spi": 10}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 10}
     POWER_UP_S = 0.01
-    RESET_VALUES = {WHO_AM_I: 0x7B, CTRL3_C: 0x04}
+    RESET_VALUES: ClassVar = {WHO_AM_I: 0x7B, CTRL3_C: 0x04}
     WRITABLE = frozenset((*range(FIFO_CTRL1, FIFO_CTRL4 + 1), INT1_CTRL, CTRL1_XL, CTRL3_C))
     INCREMENT_BIT = (CTRL3_C, 2)
 

@@ -1,6 +1,7 @@
 """The LIS2DUX12, from AN5909 Rev 7."""
 
 import math
+from typing import ClassVar
 
 from nearsense.hardware.bus import Bus
 from nearsense.verification.chips.chip import (
@@ -50,9 +51,9 @@ DEEP_POWER_DOWN_UA = 0.02
 
 class Lis2dux12(StChip):
     NAME = "LIS2DUX12"
-    MAX_CLOCK_MHZ = {"spi": 10, "i2c": 0.4}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 0.4}
     POWER_UP_S = 0.0
-    RESET_VALUES = {WHO_AM_I: 0x47, CTRL1: 0x10}
+    RESET_VALUES: ClassVar = {WHO_AM_I: 0x47, CTRL1: 0x10}
     WRITABLE = frozenset((*range(CTRL1, FIFO_WTM + 1), IF_WAKE_UP))
     INCREMENT_BIT = (CTRL1, 4)
 

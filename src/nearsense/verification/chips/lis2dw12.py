@@ -1,5 +1,7 @@
 """The LIS2DW12, from DS11811 Rev 9 and AN5038 Rev 2."""
 
+from typing import ClassVar
+
 from nearsense.verification.chips.chip import ACCELEROMETER, Motion, Sensing, words
 from nearsense.verification.chips.st import StChip
 
@@ -32,9 +34,9 @@ CONVERSION_S = (1.2e-3, 1.7e-3, 2.3e-3, 3.55e-3)
 
 class Lis2dw12(StChip):
     NAME = "LIS2DW12"
-    MAX_CLOCK_MHZ = {"spi": 10, "i2c": 0.4}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 0.4}
     POWER_UP_S = 0.02
-    RESET_VALUES = {WHO_AM_I: 0x44, CTRL2: 0x04}
+    RESET_VALUES: ClassVar = {WHO_AM_I: 0x44, CTRL2: 0x04}
     WRITABLE = frozenset((*range(CTRL1, CTRL6 + 1), FIFO_CTRL))
     INCREMENT_BIT = (CTRL2, 2)
 

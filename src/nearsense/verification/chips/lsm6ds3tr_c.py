@@ -1,6 +1,7 @@
 """The LSM6DS3TR-C, from DocID030071 Rev 3 and AN5130 Rev 1."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -45,9 +46,9 @@ GYROSCOPE_START_S = 0.07  # not in our source: an allowance
 
 class Lsm6ds3trC(StChip):
     NAME = "LSM6DS3TR-C"
-    MAX_CLOCK_MHZ = {"spi": 10, "i2c": 0.4}
+    MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 0.4}
     POWER_UP_S = 0.015
-    RESET_VALUES = {WHO_AM_I: 0x6A, CTRL3_C: 0x04}
+    RESET_VALUES: ClassVar = {WHO_AM_I: 0x6A, CTRL3_C: 0x04}
     WRITABLE = frozenset((*range(FIFO_CTRL1, INT1_CTRL + 1), *range(CTRL1_XL, CTRL7_G + 1)))
     INCREMENT_BIT = (CTRL3_C, 2)
 
