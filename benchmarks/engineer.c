@@ -1,12 +1,6 @@
-/* The engineer's firmware for real_parts.py: up to seven integer features an axis, and a forest.
- * engineer.py writes forest.h, which has the sizes and the trees. */
-#include <stdint.h>
-
-/* A child below FIRST_LEAF is another split of the same tree. From there up it names a class. */
-typedef struct {
-    int16_t threshold;
-    uint8_t feature, left, right;
-} split;
+/* The engineer's classifier for real_parts.py: up to seven integer features an axis, and emlearn's
+ * forest. engineer.py writes model.h and forest.h, and puts the generated sensor loop around it. */
+#include "model.h"
 
 #include "forest.h"
 
@@ -84,28 +78,8 @@ __attribute__((noinline)) static int32_t moments(
     return products;
 }
 
-static int vote(const int16_t *features)
-{
-    uint8_t votes[CLASSES] = {0};
-    int best = 0;
-
-    for (int tree = 0; tree < TREES; tree++) {
-        const split *const root = splits + roots[tree];
-        unsigned next = 0;
-        do {
-            const split *const node = root + next;
-            next = features[node->feature] <= node->threshold ? node->left : node->right;
-        } while (next < FIRST_LEAF);
-        votes[next - FIRST_LEAF]++;
-    }
-    for (int label = 1; label < CLASSES; label++) {
-        best = votes[label] > votes[best] ? label : best;
-    }
-    return best;
-}
-
 /* The window holds x, y and z of each sample in turn, as the sensor's FIFO gives them. */
-int classify(const int16_t *window)
+static int classify(const int16_t *window)
 {
     int16_t features[3 * PER_AXIS];
     int32_t products[3];
@@ -127,5 +101,25 @@ int classify(const int16_t *window)
         const int32_t scale = (int32_t)own[DEVIATION] * features[PER_AXIS * next + DEVIATION];
         own[CORRELATION] = (int16_t)(products[axis] / ((scale >> CORRELATION_BITS) + 1));
     }
-    return vote(features);
+    return (int)forest_predict(features, 3 * PER_AXIS);
+}
+
+void model_reset(model_state *state)
+{
+    state->next = state->window;
+}
+
+int model_push(model_state *state, const int16_t *sample)
+{
+    int16_t *const next = state->next;
+
+    next[0] = sample[0];
+    next[1] = sample[1];
+    next[2] = sample[2];
+    state->next = next + 3;
+    if (next + 3 != state->window + 3 * SAMPLES) {
+        return -1;
+    }
+    model_reset(state);
+    return classify(state->window);
 }

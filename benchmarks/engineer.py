@@ -1,10 +1,10 @@
 """The baseline of `real_parts.py`: a twin of `engineer.c` in NumPy, its training and its cost."""
 
-import tempfile
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
+from engineer_firmware import counted_currents
+from sets import stretches
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedGroupKFold
 
@@ -13,13 +13,10 @@ from nearsense.evaluation.choice import RECOMMENDED_WITHIN
 from nearsense.hardware.binding import bind
 from nearsense.hardware.chips import ChipConfig
 from nearsense.hardware.device import ChipsConfig
-from nearsense.model.device import Conditions, Device, sampled_signals
+from nearsense.model.device import Device
 from nearsense.model.scale import InputScale
 from nearsense.search.part_space import AWAKE_SHARES, PartSpace
-from nearsense.verification.emulator import Core
-from nearsense.verification.toolchain import build
 
-SOURCE = Path(__file__).with_name("engineer.c")
 N_AXES = 3
 CHANGE_SHIFT = 2
 CORRELATION_BITS = 7
@@ -28,10 +25,8 @@ KINDS = ("MEAN", "MIN", "MAX", "CHANGE", "DEVIATION", "CROSSINGS", "CORRELATION"
 CHANGES = ("CHANGE", "CROSSINGS")
 MOMENTS = ("DEVIATION", "CORRELATION")
 OMISSIONS = (("CORRELATION",), CHANGES, MOMENTS, (*CHANGES, "CORRELATION"), CHANGES + MOMENTS)
-FIRST_LEAF = 224
-BYTES_PER_SPLIT = 6
-# Half of the STM32L031's flash, which is also what nearsense allows its model's data.
-MAX_FOREST_BYTES = 16 * 1024
+# emlearn's code for this many splits about fills the STM32L031's flash, of which we take half.
+MAX_SPLITS = 2730
 LEAF_COUNTS = (8, 16, 32, 64, 128, 224)
 TREE_COUNTS = (1, 3, 5, 8, 12, 16, 21, 30, 43)
 # Sensor settings are compared with forests of this many leaves.
@@ -40,7 +35,7 @@ TRIAL_LEAF_COUNT = 128
 FOREST_TOLERANCE = 0.002
 MAX_CLIPPED_SHARE = 0.001
 VALIDATION_FOLDS = 4
-COUNTED_WINDOWS = 30
+COUNTED_STRETCHES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +49,12 @@ class IntegerFeatures:
     def columns(self):
         """The places of these features among all of them."""
         return np.flatnonzero([kind not in self.omitted for kind in KINDS] * N_AXES)
+
+    @property
+    def constants(self):
+        """Those that `engineer.c` needs."""
+        shifts = {"CHANGE_SHIFT": CHANGE_SHIFT, "CORRELATION_BITS": CORRELATION_BITS}
+        return shifts | {f"HAS_{kind}": int(kind not in self.omitted) for kind in KINDS}
 
     def extract(self, readings):
         return self.of_counts(self.row_scale.apply(readings))
@@ -85,8 +86,9 @@ class ForestModel:
     """Features and a majority vote, with as much of `IntegerModel` as a replay uses."""
 
     features: IntegerFeatures
-    stages: list
+    forest: RandomForestClassifier
     classes: np.ndarray
+    stages = (None,)
 
     @property
     def row_scale(self):
@@ -94,21 +96,16 @@ class ForestModel:
 
     def scores(self, counts):
         features = self.features.of_counts(counts)
-        return running_votes(self.stages, features, len(self.classes))[-1].T.copy()
+        return running_votes(self.forest, features, len(self.classes))[-1].T.copy()
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A sensor setting and its forest, with the currents that they draw."""
+    """A sensor setting and its forest, with the current that they draw on some training data."""
 
     sensor: WindowSensor
     device: Device
-    sensor_ua: float
-    mcu_ua: float
-
-    @property
-    def total_ua(self):
-        return self.sensor_ua + self.mcu_ua
+    total_ua: float
 
 
 def design_devices(data, part, board):
@@ -181,11 +178,10 @@ def quickest_design(sensor, data, accuracies, min_accuracy):
     good_sizes = [size for size, accuracy in accuracies.items() if accuracy >= min_accuracy]
     n_trees, n_leaves = min(good_sizes, key=lambda size: rough_splits_visited(*size))
     training = data.training_set(sensor=sensor)
-    trees = fit_trees(training.X, training.class_index, n_trees, n_leaves, data.seed)
-    model = ForestModel(sensor.features, trees, data.dataset.classes)
-    device = Device(sensor.config, model)
-    sensor_ua, mcu_ua = sensor.config.currents_ua(count_instructions(device, data.dataset))
-    return Design(sensor, device, sensor_ua, mcu_ua)
+    forest = fit_forest(training.X, training.class_index, n_trees, n_leaves, data.seed)
+    device = Device(sensor.config, ForestModel(sensor.features, forest, data.dataset.classes))
+    replayed = stretches(data.dataset, COUNTED_STRETCHES, 2 * data.dataset.windowing.samples)
+    return Design(sensor, device, counted_currents(device, replayed).total_ua)
 
 
 def rough_splits_visited(n_trees, n_leaves):
@@ -194,77 +190,26 @@ def rough_splits_visited(n_trees, n_leaves):
 
 def validation_accuracies(training, n_leaves):
     """Return the cross-validated accuracy for each number of trees that fits in flash."""
-    max_trees = MAX_FOREST_BYTES // (BYTES_PER_SPLIT * (n_leaves - 1))
+    max_trees = MAX_SPLITS // (n_leaves - 1)
     tree_counts = [count for count in TREE_COUNTS if count <= max_trees]
     X = training.X
     y = training.class_index
     n_right = np.zeros(tree_counts[-1])
     for kept, held_out in StratifiedGroupKFold(VALIDATION_FOLDS).split(X, y, training.group_index):
-        trees = fit_trees(X[kept], y[kept], tree_counts[-1], n_leaves, training.seed)
-        labels = running_votes(trees, X[held_out], training.n_classes).argmax(axis=2)
+        forest = fit_forest(X[kept], y[kept], tree_counts[-1], n_leaves, training.seed)
+        labels = running_votes(forest, X[held_out], training.n_classes).argmax(axis=2)
         n_right += np.sum(labels == y[held_out], axis=1)
     return {count: n_right[count - 1] / len(y) for count in tree_counts}
 
 
-def fit_trees(X, y, n_trees, n_leaves, seed):
-    """Return each tree of a random forest, with the class of each of its nodes."""
+def fit_forest(X, y, n_trees, n_leaves, seed):
     forest = RandomForestClassifier(n_trees, max_leaf_nodes=n_leaves, random_state=seed, n_jobs=-1)
-    trees = [estimator.tree_ for estimator in forest.fit(X, y).estimators_]
-    return [(tree, forest.classes_[tree.value[:, 0].argmax(axis=1)]) for tree in trees]
+    return forest.fit(X, y)
 
 
-def running_votes(trees, features, n_classes):
+def running_votes(forest, features, n_classes):
     """Return the votes after each tree, of shape (trees, windows, classes)."""
-    labels = np.array([node_classes[tree.apply(features)] for tree, node_classes in trees])
-    return np.cumsum(labels[:, :, None] == np.arange(n_classes), axis=0, dtype=np.int32)
-
-
-def count_instructions(device, dataset):
-    """Return the most instructions that a window takes, and check that C and NumPy agree."""
-    config = device.sensor
-    conditions = Conditions(max_decisions=COUNTED_WINDOWS)
-    signals = sampled_signals(config.sampling, dataset.recordings, conditions)
-    every = slice(0, len(signals))
-    noise = signals.noise(every, config.noise_sources, 1, ())
-    counts = device.model.row_scale.apply(config.simulate(signals.read(every), noise))
-    expected = device.model.scores(counts).argmax(axis=0)
-
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "forest.h").write_text(forest_header(device.model, config.framing.samples))
-        source = Path(folder, SOURCE.name)
-        source.write_text(SOURCE.read_text())
-        core = Core(build([source], ["classify"], config.board.mcu.core), counts=True)
-    instructions = []
-    for window, label in zip(counts.T.astype(np.int16), expected, strict=True):
-        if core.call("classify", core.place(window)) != label:
-            raise RuntimeError("engineer.c and its NumPy twin disagree.")
-        instructions.append(core.instructions)
-    return max(instructions)
-
-
-def forest_header(model, samples):
-    roots = []
-    splits = []
-    for tree, node_classes in model.stages:
-        roots.append(str(len(splits)))
-        is_split = tree.children_left >= 0
-        codes = np.where(is_split, np.cumsum(is_split) - 1, FIRST_LEAF + node_classes)
-        for node in np.flatnonzero(is_split):
-            threshold = int(np.floor(tree.threshold[node]))
-            left = codes[tree.children_left[node]]
-            right = codes[tree.children_right[node]]
-            feature = model.features.columns[tree.feature[node]]
-            splits.append(f"{{{threshold}, {feature}, {left}, {right}}}")
-    constants = {
-        "SAMPLES": samples,
-        "CLASSES": len(model.classes),
-        "TREES": len(roots),
-        "FIRST_LEAF": FIRST_LEAF,
-        "CHANGE_SHIFT": CHANGE_SHIFT,
-        "CORRELATION_BITS": CORRELATION_BITS,
-    }
-    constants |= {f"HAS_{kind}": int(kind not in model.features.omitted) for kind in KINDS}
-    lines = [f"#define {name} {value}" for name, value in constants.items()]
-    lines.append(f"static const uint16_t roots[] = {{{', '.join(roots)}}};")
-    lines.append(f"static const split splits[] = {{{', '.join(splits)}}};")
-    return "\n".join(lines) + "\n"
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    votes = [tree.value[:, 0].argmax(axis=1)[tree.apply(features)] for tree in trees]
+    is_vote = forest.classes_[np.array(votes)][:, :, None] == np.arange(n_classes)
+    return np.cumsum(is_vote, axis=0, dtype=np.int32)

@@ -1,8 +1,8 @@
 """`tune` on the LIS2DW12 and an STM32L031, beside a good engineer's firmware.
 
-Run with `uv run --group bench benchmarks/real_parts.py [SEEDS] [SET ...]`.
+Run with `uv run --group bench benchmarks/real_parts.py [SET ...]`.
 
-Every subject or recording is held out once, in four folds, with each of three seeds. The table has
+Every subject or recording is held out once, in four folds, each with its own seed. The table has
 the means. Both sides train on the same recordings, read by simulated chips that differ in offset,
 gain, clock and mounting. Both are tested by the same replay of whole held-out recordings, in time
 order, on the same draws of chips. Nothing is chosen on those recordings. Subjects 4 and 8 of dsads,
@@ -10,7 +10,7 @@ who share some recordings, fall in one fold.
 
 The engineer (`engineer.c`, `engineer.py`) takes the lowest-power mode, the narrowest range that
 clips under 0.1 % of the training samples, seven features an axis in integer loops, and a random
-forest in 16 kB of tables, as much as nearsense has. The forest has 1 to 43 trees of 8 to 224
+forest in emlearn's inline C, which may fill the flash. The forest has 1 to 43 trees of 8 to 224
 leaves, and is sized by 4-fold cross-validation over the training groups. There are two designs:
 
 - "full rate" keeps the sensor awake at its fastest rate that is not above the recording's. Its
@@ -19,118 +19,123 @@ leaves, and is sized by 4-fold cross-validation over the training groups. There 
   At the cheapest good setting it tries leaving out features. It takes the cheapest design within
   one point of the best on validation, which is the rule by which nearsense recommends a point.
 
-Our rows are the point that nearsense recommends, and its best point on validation whose counted
-current is within each design's. Where no point is that cheap, the cheapest stands in. A lead is
-over that design, or for the recommended point over the tuned one, with its standard error
-over the four folds.
+Our rows are what nearsense recommends, and its best point or policy on validation whose stated
+current is within half the first design's, and within the second's. Where none is that cheap, the
+cheapest stands in. A lead is over that design, or for the recommendation over the tuned one, with
+its standard error over the four folds.
 
-One formula gives both sides' currents, from the sensor's time awake, wake-ups, bus bytes and
-instructions. Instructions are the most that a window takes on the emulated Cortex-M0+, with one
-compiler and the same flags. Ours include a call for each sample. The engineer's samples reach
-their buffer for the price of the bus alone.
+Every current in the table is counted as `verify --replay` counts it, on stretches of the held-out
+recordings. The engineer's classifier runs in the sensor loop that nearsense generates, so both
+sides have the same FIFO reads, compiler and flags. The last column is the most by which a stated
+current missed that count.
 """
 
 import sys
 import tempfile
+import warnings
 from functools import cache
 
 import numpy as np
 from engineer import design_devices
+from engineer_firmware import counted_currents
 from scipy.stats import sem
-from sets import folds_of
+from sets import folds_of, stretches
 from timing import header, row
 
 from nearsense import load, tune, verify
 from nearsense.api.preparation import WindowOptions, read_and_split
-from nearsense.codegen.cost import stream_instructions
 from nearsense.evaluation.training_data import TrainingData
-from nearsense.hardware.device import Board
+from nearsense.hardware.board import Board
 from nearsense.hardware.files import read_hardware
-from nearsense.hardware.mcu import Battery
 from nearsense.pipeline.testing import test_device
 
 PART = "lis2dw12"
 MCU = "stm32l031"
-BOARD = Board(mcu=read_hardware(MCU).mcu, battery=Battery())
+BOARD = Board(mcu=read_hardware(MCU).mcu)
 N_FOLDS = 4
-# A counted current is never this many times less than the front's estimate.
-MAX_OVERESTIMATE = 1.2
+REPLAYED_STRETCHES = 40
+WINDOWS_PER_STRETCH = 10
 # The channels, and the window in seconds.
-SETS = {"wrist": ("*", 2), "dsads": ("right_arm_acc*", 5), "har-signals": ("*_acc_*", 2.56)}
+SETS = {
+    "wrist": ("*", 2),
+    "dsads": ("right_arm_acc*", 5),
+    "har-signals": ("*_acc_*", 2.56),
+    "hapt": ("acc*", 2.56),
+}
+# Each of our rows, with the design that it answers and the share of that one's current it may take.
+ANSWERS = {
+    "nearsense, recommended": ("engineer, tuned", None),
+    "nearsense, within half the full rate's": ("engineer, full rate", 0.5),
+    "nearsense, within the tuned one's": ("engineer, tuned", 1),
+}
 
 
-def engineers_figures(training, test, window_s, seed):
-    """Return each design's test accuracy, and its sensor's and microcontroller's currents."""
-    windows = WindowOptions(window_s=window_s)
-    split = read_and_split(training, test, windows, seed)
+def replayed_part(dataset, windowing):
+    return stretches(dataset, REPLAYED_STRETCHES, WINDOWS_PER_STRETCH * windowing.samples)
+
+
+def engineers_figures(split, seed):
+    """Return each design's test accuracy, its sensor's and microcontroller's currents, and NaN."""
     data = TrainingData.of(split.training, balanced=False, seed=seed)
+    replayed = replayed_part(split.test, split.test.windowing)
     figures = {}
     for name, design in zip(("full rate", "tuned"), design_devices(data, PART, BOARD), strict=True):
         tested, _ = test_device(design.device, split.test, "accuracy", seed)
-        figures[name] = (tested.figures["test_accuracy"], design.sensor_ua, design.mcu_ua)
+        currents = counted_currents(design.device, replayed)
+        accuracy = tested.figures["test_accuracy"]
+        figures[f"engineer, {name}"] = (accuracy, currents.sensor, currents.mcu_ua, np.nan)
     return figures
 
 
-def point_figures(point):
-    """Return the same for a point, with counted instructions in place of the front's estimate."""
-    mcu = BOARD.mcu
-    framing = point.model.framing
+def our_figures(point, replayed):
+    """Return the same for a point or a policy, and last by how much its stated current missed."""
     with tempfile.TemporaryDirectory() as folder:
-        verified = verify(point.export(folder), mcu.core)
-    if verified.mismatches:
-        raise RuntimeError(f"The firmware of {point.id} and its model disagree.")
-    per_sample = verified.calls["model_push, between decisions"]
-    counted = verified.instructions + per_sample * (framing.hop - 1)
-    missed_per_s = (counted - stream_instructions(point.model, mcu.core)) / framing.period_s
-    correction_ua = mcu.current_ua(missed_per_s, 0, 0) - mcu.sleep_ua
-    return point.test_accuracy, point.sensor_ua, point.mcu_ua + correction_ua
+        counted = verify(point.export(folder), replay=replayed)
+    if counted.fault:
+        raise RuntimeError(f"{point.id}: {counted.fault}")
+    error = abs(counted.stated_power / counted.power - 1)
+    return point.test_accuracy, counted.sensor_ua, counted.mcu_ua, error
+
+
+def best_within(front, max_ua):
+    options = front.points_and_policies
+    affordable = [
+        each for each in options if getattr(each, "validation_power", each.power) <= max_ua
+    ]
+    return max(affordable, key=lambda each: each.validation_accuracy, default=front.points[0])
 
 
 def compare_on_fold(training, test, window_s, seed):
     """Return the figures of each row of the table."""
-    designs = engineers_figures(training, test, window_s, seed)
+    split = read_and_split(training, test, WindowOptions(window_s=window_s), seed)
+    figures = engineers_figures(split, seed)
     front = tune(training, test=test, hardware=PART, mcu=MCU, window_s=window_s, seed=seed)
-    figures = {f"engineer, {name}": design for name, design in designs.items()}
-    counted = cache(lambda index: point_figures(front.points[index]))
-    figures["nearsense, recommended"] = counted(front.points.index(front.recommended))
-    for name, (_, *currents_ua) in designs.items():
-        figures[f"nearsense, within the {name} current"] = counted(
-            best_within(front.points, sum(currents_ua), counted)
-        )
+    replayed = replayed_part(test, split.test.windowing)
+    counted = cache(lambda point_id: our_figures(front.point_or_policy(point_id), replayed))
+    for side, (design, share) in ANSWERS.items():
+        _, sensor_ua, mcu_ua, _ = figures[design]
+        chosen = best_within(front, share * (sensor_ua + mcu_ua)) if share else front.recommended
+        figures[side] = counted(chosen.id)
     return figures
 
 
-def best_within(points, max_ua, counted):
-    """Return the index of the best point on validation whose counted current is low enough."""
-    for index in np.argsort([-point.validation_accuracy for point in points], kind="stable"):
-        if points[index].power <= MAX_OVERESTIMATE * max_ua and sum(counted(index)[1:]) <= max_ua:
-            return index
-    return 0
-
-
-def lead_text(accuracies, side):
-    """Return by how many points one of our rows leads the design that it answers."""
-    if side.startswith("engineer"):
-        return ""
-    design = "engineer, full rate" if "full rate" in side else "engineer, tuned"
-    leads = (accuracies[side] - accuracies[design]).reshape(N_FOLDS, -1).mean(axis=1)
-    return f"{leads.mean():+.1f} ± {sem(leads):.1f}"
-
-
-def main(n_seeds="3", *names):
-    header("Set", "", "Accuracy in %", "Lead", "Sensor µA", "MCU µA", "Total µA")
+def main(*names):
+    warnings.simplefilter("ignore")
+    header("Set", "", "Accuracy in %", "Lead", "Sensor µA", "MCU µA", "Total µA", "Stated, off by")
     for name in names or SETS:
         channels, window_s = SETS[name]
-        runs = [
-            compare_on_fold(training, test, window_s, seed)
-            for training, test in folds_of(load(name, channels=channels), N_FOLDS)
-            for seed in range(int(n_seeds))
-        ]
-        accuracies = {side: 100 * np.array([run[side][0] for run in runs]) for side in runs[0]}
-        for side, by_run in accuracies.items():
-            _, sensor_ua, mcu_ua = np.mean([run[side] for run in runs], axis=0)
+        folds = folds_of(load(name, channels=channels), N_FOLDS)
+        runs = [compare_on_fold(*fold, window_s, seed) for seed, fold in enumerate(folds)]
+        by_side = {side: np.array([run[side] for run in runs]) for side in runs[0]}
+        for side, by_fold in by_side.items():
+            accuracy, sensor_ua, mcu_ua, _ = by_fold.mean(axis=0)
             currents = [f"{current:.2f}" for current in (sensor_ua, mcu_ua, sensor_ua + mcu_ua)]
-            row(name, side, f"{by_run.mean():.1f}", lead_text(accuracies, side), *currents)
+            lead = error = ""
+            if side in ANSWERS:
+                leads = 100 * (by_fold[:, 0] - by_side[ANSWERS[side][0]][:, 0])
+                lead = f"{leads.mean():+.1f} ± {sem(leads):.1f}"
+                error = f"{100 * by_fold[:, 3].max():.1f} %"
+            row(name, side, f"{100 * accuracy:.1f}", lead, *currents, error)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,12 @@ def folds_of(data, n_folds):
         yield data.rows(kept), data.rows(held_out)
 
 
+def stretches(data, count, n_rows):
+    """Return some evenly spread runs of rows."""
+    starts = np.linspace(0, len(data) - n_rows, count).astype(int)
+    return data.rows(np.unique(starts[:, None] + np.arange(n_rows)))
+
+
 def validation_split(training):
     """Return three quarters of the training data to fit on, and a quarter to choose on."""
     return next(folds_of(training, 4))

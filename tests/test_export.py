@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from compilers import STRICT, arduino_builder, needs, needs_arduino, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_models import FAMILIES, random_model
@@ -16,7 +17,6 @@ from sklearn.datasets import load_breast_cancer
 from nearsense import CompressiveClassifier, Front, InputError, NoisyBayesClassifier, export
 from nearsense.codegen.vectors import input_rows, scores_of, sweeping_rows
 
-STRICT = "-Wall -Wextra -Wconversion -Wshadow -Wcast-qual -pedantic -Werror -O1"
 SANITISED = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 RUNNER = """#include <stdio.h>
 #include "model.h"
@@ -51,16 +51,6 @@ HOSTILE = [
     "1",
     "Int",
 ]
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
-
-
-def run(command, folder, given=None):
-    result = subprocess.run(command.split(), cwd=folder, input=given, capture_output=True)
-    assert result.returncode == 0, (result.stderr + result.stdout).decode(errors="replace")
-    return result.stdout
 
 
 def host_scores(folder, rows):
@@ -171,20 +161,10 @@ def test_cmake_builds_the_example_and_its_self_test(tmp_path, family):
     assert run("build/gait_example", tmp_path).startswith(b"self-test passed")
 
 
-@needs("arduino-builder")
-@pytest.mark.skipif(not Path("/usr/share/arduino-builder").exists(), reason="needs Debian's layout")
+@needs_arduino
 def test_the_arduino_example_builds_for_an_uno(tmp_path):
     export(random_model("layers", 1, 13), tmp_path / "libraries/firmware")
-    (tmp_path / "build").mkdir()
-    run(
-        "arduino-builder -hardware /usr/share/arduino/hardware "
-        "-hardware /usr/share/arduino-builder "
-        f"-tools /usr/bin -libraries libraries -build-path {tmp_path}/build -fqbn arduino:avr:uno "
-        "-prefs compiler.cpp.extra_flags=-DDECIMAL_DIG=9 "  # Debian's core lacks it
-        "libraries/firmware/examples/Classify/Classify.ino",
-        tmp_path,
-    )
-    assert (tmp_path / "build/Classify.ino.hex").stat().st_size > 5000
+    assert arduino_builder(tmp_path, "Classify").stat().st_size > 5000
 
 
 @needs("simavr")

@@ -9,6 +9,7 @@ import pytest
 from helpers import motion, write_logs
 
 from nearsense import Dataset, Front, InputError, compress, load, parts, tune, verify
+from nearsense.hardware.battery import Battery
 from nearsense.hardware.binding import bind
 from nearsense.hardware.chips import ChipConfig
 from nearsense.hardware.files import PARTS
@@ -56,6 +57,13 @@ def running(part, mode, rate_hz, range_g, range_dps="2000"):
             {0x19: 0x02, 0x1A: 0x39},
         ),
         (
+            ("lsm6ds3tr-c", "accel+gyro low-power", 52, 16, "500"),
+            *(290, 0.488, 3.0, []),
+            {0x15: 0x10, 0x16: 0x80, 0x0A: 0x18, 0x11: 0x34, 0x10: 0x34},
+        ),
+        (("lis2dux12", "LP", 100, 8), 6.8, 3.906, 3.3, [], {0x12: 0, 0x14: 0x82}),
+        (("iis3dwb", "three axes", 26_667, 4), 1100, 0.122, 5.95, ["noise"], {0x10: 0xA8}),
+        (
             ("bmi270", "accel low-power", 25, 4),
             *(10, 0.122, 4.35, ["noise"]),
             {0x40: 0x26, 0x41: 1, 0x42: 0xA6, 0x43: 0, 0x7C: 3, 0x7D: 0x04},
@@ -79,12 +87,26 @@ def test_settings_agree_with_the_datasheets(
     assert {each["address"]: each["value"] for each in figures["registers"]} == registers
 
 
-def test_sleep_pays_for_its_start_up_and_a_fifo_saves_wake_ups():
-    chip = running("adxl362", "normal", 25, 2)
-    assert chip.current_ua(0.84, 4) == pytest.approx(1.8 / 4 + 0.01 * 3 / 4)
-    assert running("lis2dw12", "HP", 25, 2).current_ua(0.84, 4) == 90
-    slow = [("lis2dw12", "LP1"), ("bma400", "low-power OSR 0"), ("adxl362", "normal")]
-    assert [running(*each, 25, 2).reads(100) for each in slow] == [4, 100, 1]
+@pytest.mark.parametrize(
+    ("bus", "hardware", "pull_up_ohms", "message"),
+    [
+        ("i2c", "adxl362", None, "has no I2C"),
+        ("i2c:1M", "lis2dw12", None, "1 kHz to 400 kHz, not 1 MHz"),
+        ("spi:100k", "adxl362", None, "1 MHz to 8 MHz"),
+        ("uart", "lis2dw12", None, "no bus 'uart'"),
+        ("spi", "lis2dw12", 4700, "no pull-ups"),
+        ("i2c", "lis2dw12", 4.7, "such as 4700"),
+        ("i2c", "generic", None, "for real parts"),
+    ],
+)
+def test_a_bus_that_cannot_be_is_refused(bus, hardware, pull_up_ohms, message):
+    with pytest.raises(InputError, match=message):
+        tune(TRAIN, hardware=hardware, window_s=2, bus=bus, pull_up_ohms=pull_up_ohms)
+
+
+def test_no_battery_outlasts_its_shelf_life():
+    assert Battery().days(1) == pytest.approx(3652.5)
+    assert Battery(shelf_life_years=20).days(100) == pytest.approx(93.5, abs=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +119,9 @@ def test_each_point_adds_up(front, tmp_path):
     front.save(tmp_path)
     saved = json.loads((tmp_path / "front.json").read_text())
     assert (saved["power_unit"], saved["channels"]) == ("uA", list(TRAIN.columns[2:5]))
-    for point in saved["points"]:
+    assert saved["policies"]
+    for point in saved["points"] + saved["policies"]:
+        assert point["power"] == pytest.approx(sum(point["currents_ua"].values()))
         assert point["power"] == pytest.approx(point["sensor_ua"] + point["mcu_ua"])
         assert point["battery_days"] == pytest.approx(
             40_000 / (point["power"] + 1 + 400 / 8766) / 24
@@ -130,17 +154,45 @@ def test_a_microcontroller_that_cannot_keep_up_is_refused(tmp_path):
         tune(TRAIN, test=TEST, hardware="lis2dw12", window_s=2, mcu=slow)
 
 
-def test_the_mcus_current_follows_from_what_verify_counts(front, tmp_path):
-    point = front.best()
-    calls, framing = verify(point.export(tmp_path)).calls, point.model.framing
-    instructions = (
-        calls["model_push"] + (framing.samples - 1) * calls["model_push, between decisions"]
+def test_every_point_and_policy_draws_what_it_states(front, tmp_path):
+    front.save(tmp_path / "run")
+    some = TEST[TEST.subject == "s0x"]
+    for each in Front.load(tmp_path / "run").points_and_policies:
+        is_policy = each.id.startswith("s")
+        result = verify(each.export(tmp_path / each.id), replay=TEST if is_policy else some)
+        assert (result.fault, result.lost_samples) == (None, 0)
+        assert result.power == pytest.approx(each.power, rel=0.05)
+        assert result.flash_bytes == pytest.approx(each.flash_bytes, rel=0.15)
+        expected = each.evaluate(TEST if is_policy else some)
+        assert result.decisions == expected.rows
+        assert result.accuracy == pytest.approx(expected.accuracy, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_policy_is_offered_at_any_seed_and_recommended_if_it_is_better(seed, tmp_path):
+    tune(TRAIN, test=TEST, hardware="lis2dw12", window_s=2, seed=seed, max_flash=2000).save(
+        tmp_path
     )
-    held = 32 if "LIS" in point.mode else 1 if "wake-up" in point.mode else 170
-    reads, sleeps = -(-framing.samples // held), framing.sleep_s > 0
-    moved_bytes = 6 * framing.samples + 2 * (reads + 2 * sleeps)
-    cycles = 1.4 * instructions + 460 * (reads + sleeps) + 32 * moved_bytes
-    assert point.mcu_ua - 0.6 == pytest.approx(76e-6 * cycles / 2, rel=0.15)
+    front = Front.load(tmp_path)
+    fixed = front.point()
+    better = [
+        policy
+        for policy in front.policies
+        if policy.validation_power < fixed.power
+        and policy.validation_accuracy >= fixed.validation_accuracy
+    ]
+    assert front.policies
+    assert front.recommended == min(better, key=lambda each: each.validation_power, default=fixed)
+
+
+def test_a_part_with_other_currents_is_counted_by_its_own(tmp_path):
+    text = (PARTS / "lis2dw12.toml").read_text().replace("sleep_ua = 0.05", "sleep_ua = 5")
+    (path := tmp_path / "mine.toml").write_text(text)
+    point = tune(TRAIN, test=TEST, hardware=path, window_s=1, hop_s=10, budgets=20).point()
+    path.unlink()
+    result = verify(point.export(tmp_path / "fw"), replay=TEST)
+    assert (result.fault, result.sensor_ua) == (None, pytest.approx(point.sensor_ua, rel=0.01))
+    assert result.sensor_ua > 4
 
 
 def test_predict_gives_one_label_a_window_at_any_rate(front):
@@ -197,6 +249,7 @@ def test_a_part_of_the_users_own(tmp_path, command):
     )
     point = tune(TRAIN, test=TEST, hardware=path, window_s=2, budgets=99).recommended
     assert (point.sensor_ua, point.model.scale.step[0], point.estimated) == (7, 31.25, True)
+    assert not list(point.export(tmp_path / "fw").glob("src/*device*"))
     assert "7 at 10" in command("parts", path).stdout
     assert all(name in command("parts").stdout for name in parts())
 

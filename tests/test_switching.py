@@ -75,10 +75,10 @@ def test_parts_that_are_compared_are_never_paired(monkeypatch):
     is_test = table.subject == "s0"
     hardware = "adxl362,bma400,lis2dw12"
     tune(table[~is_test], test=table[is_test], window_s=1, hardware=hardware, max_flash=1500)
-    ((policies, points),) = calls
+    ((policies, points, _),) = calls
 
     def parts_of(*points):
-        return {name for point in points for name in point.fitted.device.sensor.part_names}
+        return {chip["part"] for point in points for chip in point.fitted.cost.figures["sensors"]}
 
     assert len(parts_of(*points)) > 1
-    assert all(len(parts_of(policy.low, policy.high)) == 1 for policy in policies)
+    assert all(len(parts_of(policy.pair.low, policy.pair.high)) == 1 for policy in policies)

@@ -78,7 +78,7 @@ class Mode(Section):
     fifo: bool = True
     readout: str | None = None
     startup_ms: Amount | None = None
-    startup_samples: SampleCount | list[SampleCount] = 0
+    startup_samples: SampleCount | list[SampleCount] = 0.0
     startup_published: bool = True
     fields: Fields = Field(default_factory=dict)
     accelerometer: Sensing | None = None

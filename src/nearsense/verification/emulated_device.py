@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearsense.arrays import Ints
 from nearsense.hardware.board import Activity, Board
 from nearsense.verification.chips.bmi270 import STAND_IN_INIT_DATA
 from nearsense.verification.chips.chip import Chip, Forbidden, Motion, NoAnswer, Samples
@@ -17,13 +18,16 @@ from nearsense.verification.toolchain import RAM_START, Program
 DOORBELL = 0x4000_0000
 PROBE_FUNCTIONS = ("probe_init", "probe_step")
 PROBE_CALL = struct.Struct("<iIIII")
-PROBE_RESULT = struct.Struct("<I?3xI")
+PROBE_RESULT = struct.Struct("<I?3xIII")
 MAX_TRANSFER_BYTES = 2**16
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Step:
-    """One call of the loop: what it returned, and the `samples` that it read of each chip."""
+    """One call of the loop: what it returned, and the `samples` that it read of each chip.
+
+    `last_inputs` are what it decoded the newest of them to.
+    """
 
     result: int
     is_high: bool
@@ -32,6 +36,7 @@ class Step:
     sleep_s: float
     until_interrupt: bool
     samples: Sequence[Sequence[Samples]]
+    last_inputs: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +74,7 @@ class EmulatedDevice:
         self._spend(Activity(wake_ups=1))
         result = self.core.call("probe_step")
         self._spend(self._computing())
-        sleep_ms, until_interrupt, is_high = self._unpack(PROBE_RESULT, "probe_result")
+        sleep_ms, until_interrupt, is_high, *sample = self._unpack(PROBE_RESULT, "probe_result")
         samples = [chip.samples_read for chip in self.chips]
         for chip in self.chips:
             chip.samples_read = []
@@ -81,6 +86,7 @@ class EmulatedDevice:
             sleep_s=sleep_ms / 1000,
             until_interrupt=bool(until_interrupt),
             samples=samples,
+            last_inputs=np.frombuffer(self.core.machine.mem_read(*sample), "<i2"),
         )
         return self.last_step
 

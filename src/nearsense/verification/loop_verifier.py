@@ -4,6 +4,7 @@ import numpy as np
 
 from nearsense.codegen.rendering import render
 from nearsense.data.dataset import Dataset
+from nearsense.hardware.loop import SensorLoop
 from nearsense.model.switch import Switch
 from nearsense.verification.emulated_device import DOORBELL, PROBE_FUNCTIONS
 from nearsense.verification.firmware import Firmware
@@ -15,11 +16,14 @@ from nearsense.verification.verifier import ReplayVerification, Verification
 MAX_CURRENT_ERROR = 0.05
 
 
+def probe_source(loop: SensorLoop, name: str) -> str:
+    """Return the C that stands in for the user's."""
+    init_sensors = [each.sensor for each in loop.sensors if each.tables.init_data]
+    return render("device_probe.c", name=name, doorbell=DOORBELL, init_sensors=init_sensors)
+
+
 def build_loop(firmware: Firmware, cpu: str) -> Program:
-    """Return the sensor loop, with the C that stands in for the user's."""
-    init_sensors = [each.sensor for each in firmware.loop.sensors if each.tables.init_data]
-    context = {"name": firmware.name, "doorbell": DOORBELL, "init_sensors": init_sensors}
-    return firmware.build(cpu, render("device_probe.c", **context), PROBE_FUNCTIONS)
+    return firmware.build(cpu, probe_source(firmware.loop, firmware.name), PROBE_FUNCTIONS)
 
 
 def verify_loop(firmware: Firmware, dataset: Dataset, found: Verification) -> ReplayVerification:

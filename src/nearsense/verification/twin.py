@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from nearsense.arrays import Floats, Ints, Mask
+from nearsense.codegen.loop_cost import ModelWorkload
 from nearsense.hardware.loop import LoopSetting, SensorLoop
 from nearsense.model.decisions import first_highest, margins, smoothed, switched
 from nearsense.model.model import IntegerModel
@@ -24,6 +25,7 @@ class Decision:
     is_high: bool
     start_s: float
     readings: Floats
+    last_inputs: Ints
 
 
 @dataclass(eq=False)
@@ -52,6 +54,7 @@ class WindowCollector:
             is_high=step.is_high,
             start_s=self._times_s[0],
             readings=np.array(self._rows),
+            last_inputs=step.last_inputs,
         )
         self.decisions.append(decision)
         if window.sleep_ms is not None:
@@ -103,20 +106,34 @@ class WindowCollector:
 
 
 def compare(whole: IntegerModel | Switch, decisions: Sequence[Decision]) -> tuple[Mask, Mask]:
-    """Return where Python gives another class or senses otherwise, and where it steps up."""
+    """Return where Python decides, decodes or senses otherwise, and where it steps up."""
     found = np.array([decision.label for decision in decisions])
     was_high = np.array([decision.is_high for decision in decisions])
     is_first = np.arange(len(decisions)) == 0
     if isinstance(whole, IntegerModel):
         labels = first_highest(_scores(whole, decisions))
-        return found != smoothed(labels, is_first, whole.smoothing), was_high
+        is_wrong = found != smoothed(labels, is_first, whole.smoothing)
+        return is_wrong | _is_misread([whole], decisions), was_high
     # Two models that share their whole window are sensed alike.
     is_alike = whole.stops_early and whole.low.width == whole.high.width
     low, leads = _decide(whole.low, decisions, ~was_high | whole.stops_early)
     high, _ = _decide(whole.high, decisions, was_high | is_alike)
     is_unsure = leads < whole.margin
     labels, is_high = switched(low, high, is_unsure, None if whole.stops_early else is_first)
-    return (found != labels) | ((was_high != is_high) & (not is_alike)), is_high
+    is_wrong = (found != labels) | _is_misread([whole.low, whole.high], decisions)
+    return is_wrong if is_alike else is_wrong | (was_high != is_high), is_high
+
+
+def _is_misread(models: Sequence[IntegerModel], decisions: Sequence[Decision]) -> Mask:
+    """A small fault in decoding seldom changes a class, so each window's last sample is checked."""
+    used_inputs = [list(ModelWorkload(model).used_inputs) for model in models]
+
+    def is_misread(decision: Decision) -> bool:
+        used = used_inputs[decision.is_high]
+        expected = models[decision.is_high].scale.apply(decision.readings[-1:].T)
+        return not np.array_equal(decision.last_inputs[used], expected[used, 0])
+
+    return np.array(list(map(is_misread, decisions)))
 
 
 def _decide(model: IntegerModel, decisions: Sequence[Decision], is_own: Mask) -> tuple[Ints, Ints]:
