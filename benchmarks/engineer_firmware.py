@@ -1,4 +1,4 @@
-"""The engineer's firmware: `engineer.c` and emlearn's forest in our sensor loop, and its current."""
+"""The engineer's firmware: `engineer.c` and emlearn's forest in our sensor loop."""
 
 import copy
 import tempfile

@@ -101,15 +101,20 @@ def test_ten_minutes_between_windows_cost_little_more_than_sleep(tmp_path):
         (STREAMING, r"(MODEL_WATERMARK) \* 1u", r"(\1 + 6u) * 1u", "late"),
         (STREAMING, r"(MODEL_WATERMARK) \* 1u", r"(\1 - 1u) * 1u", "woke .* times"),
         (STREAMING, r"(0x23), 0x02", r"\1, 0x00", "overrun|late"),
-        (SLEEPING, r".*0x20, 0x00\).*", "", "draws|settled"),
+        (SLEEPING, r".*0x20, 0x00\).*", "", "draws"),
         (SLEEPING, r"sleep->ms = ms", "sleep->ms = 0", "draws"),
         (SLEEPING, r"sleep->ms = ms", "sleep->ms = 2 * ms", "draws"),
-        (SLEEPING, r"\(bytes\)\[0\](.*)\(bytes\)\[1\]", r"(bytes)[1]\1(bytes)[0]", "woke|differ"),
+        (
+            SLEEPING,
+            r"\(bytes\)\[0\](.*)\(bytes\)\[1\]",
+            r"(bytes)[1]\1(bytes)[0]",
+            "a sensor error",
+        ),
         (SLEEPING, r"MODEL_WORD\(frame \+ 2\)", "(frame[2] << 8 | frame[3])", "differ"),
         (SLEEPING, r"(0x25), 0x10", r"\1, 0x20", "differ"),
         (SLEEPING, r"(0x20), 0x30", r"\1, 0x40", "50 Hz, not 25"),
         (SLEEPING, r"wait\(device, 20000", "wait(device, 2000", "too soon after power-up"),
-        (SLEEPING, r"unsettled\[0\] = 1", "unsettled[0] = 0", "differ|woke|decided"),
+        (SLEEPING, r"unsettled\[0\] = 1", "unsettled[0] = 0", "had settled"),
         (("adxl362", ("normal", 25, 25)), r".*0x2D, 0x00\).*", "", "only in standby"),
         (("bma400", ("low-power OSR 0", 25, 25)), r"<< 4\) >> 4", "<< 0) >> 0", "differ"),
         (("bmi270", ("accel+gyro normal", 25, 25)), "x - factor", "x + factor", "differ"),
@@ -165,6 +170,7 @@ def test_the_loop_recovers_from_an_overrun_a_bus_error_and_a_brown_out(tmp_path,
 
     device.step()
     chip = device.chips[-1]
+    chip.SPI_SELECTION_S = 0  # the loop cannot know that it must wait
     chip.reset(0)
     chip.sensing = None
     assert SENSOR_ERROR in [until_an_answer(device) for _ in range(2)]

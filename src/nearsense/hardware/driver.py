@@ -206,6 +206,6 @@ class ChipDriver:
                 wait_us = max(wait_us, self.tables.write_gap_us)
                 if address is None:
                     address, value = self.chip.register_values(step.fields)[step.name]
-            update = {"address": address, "value": value, "wait_us": wait_us, "fields": {}}
-            resolved.append(step.model_copy(update=update))
+            update = {"address": address, "value": value, "wait_us": wait_us}
+            resolved.append(step.model_copy(update={**update, "fields": {}}))
         return resolved

@@ -1,6 +1,6 @@
 """How to talk to a sensor, as the `[sensor.driver]` table of its hardware file describes it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -166,7 +166,7 @@ class Driver(Section):
 def typical_driver(fifo_frames: int, header_bytes: int, n_registers: int) -> Driver:
     """Return one to price a part by whose file has none. No firmware is made from it."""
     write = Step(address=0)
-    shared = {"configure": [write] * n_registers, "wake": [write], "sleep": [write]}
+    shared: dict[str, Any] = {"configure": [write] * n_registers, "wake": [write], "sleep": [write]}
     registers = Readout(level=Level(address=0, mask=1, counts="flag"), **shared)
     fifo = registers
     if fifo_frames > 1:

@@ -87,8 +87,8 @@ class SensorLoop:
         period_s = timer_period_s(framings) if len(setups) > 1 else framings[0].period_s
         windows = []
         if len(setups) > 1 and stops_early(setups, framings):
-            used = {*used_inputs[0], *used_inputs[1]}
-            low = _window(setups[0], framings[0], used, keys, period_s)
+            used_by_either = {*used_inputs[0], *used_inputs[1]}
+            low = _window(setups[0], framings[0], used_by_either, keys, period_s)
             more = framings[1].samples - framings[0].samples
             batches = [*low.batches, more] if more else low.batches
             windows = [low, _sleeping(low.setting, framings[1], batches, period_s)]

@@ -1,5 +1,7 @@
 """Judging a replay: the same decisions as Python, no sample lost, and the current as stated."""
 
+from typing import Any
+
 import numpy as np
 
 from nearsense.codegen.rendering import render
@@ -49,19 +51,19 @@ def verify_loop(firmware: Firmware, dataset: Dataset, found: Verification) -> Re
         faults.append(f"The loop lost {playback.lost_samples:,} samples.")
     if currents and stated_ua and abs(stated_ua / currents.total_ua - 1) > MAX_CURRENT_ERROR:
         faults.append(f"It draws {currents.total_ua:.3g} µA, where the run states {stated_ua:.3g}.")
-    changed = {
+    changed: dict[str, Any] = {
         "mismatches": found.mismatches + mismatches,
         "ram_bytes": max(found.ram_bytes, playback.ram_bytes),
-        "fault": next(filter(None, faults), None),
+        "fault": " ".join(filter(None, faults)) or None,
     }
     return ReplayVerification(
         **vars(found) | changed,
         decisions=n_decisions,
         accuracy=playback.n_right / n_decisions if n_decisions else None,
         lost_samples=playback.lost_samples,
-        sensor_ua=currents and currents.sensor,
-        mcu_ua=currents and currents.mcu_ua,
-        power=currents and currents.total_ua,
+        sensor_ua=currents.sensor if currents else None,
+        mcu_ua=currents.mcu_ua if currents else None,
+        power=currents.total_ua if currents else None,
         currents_ua=currents,
         stated_power=stated_ua,
         high_share=high_share,

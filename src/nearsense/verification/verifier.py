@@ -35,7 +35,7 @@ class Verification:
         The rows, of `rows`, on which a score or the class differed, and the replayed decisions
         that did.
     fault : str or None
-        What first went wrong. The firmware passed if there is none.
+        What went wrong. The firmware passed if there is none.
     flash_bytes, ram_bytes : int
         Code, tables and initialisation data; and the deepest stack, with a stream's state. The
         RAM of a sensor loop counts only in a replay.

@@ -106,6 +106,7 @@ class Lis2dux12(StChip):
         if address == CTRL1 and value & SW_RESET:
             self._require_power_down("a reset")
             self.reset(50e-6)
+            self._next_ctrl5_s = -math.inf
             return
         if address == CTRL3 and (value ^ self.registers[CTRL3]) & 0x04:
             self._require_power_down("a change of HP_EN")
