@@ -25,7 +25,7 @@ KINDS = ("MEAN", "MIN", "MAX", "CHANGE", "DEVIATION", "CROSSINGS", "CORRELATION"
 CHANGES = ("CHANGE", "CROSSINGS")
 MOMENTS = ("DEVIATION", "CORRELATION")
 OMISSIONS = (("CORRELATION",), CHANGES, MOMENTS, (*CHANGES, "CORRELATION"), CHANGES + MOMENTS)
-# emlearn's code for this many splits about fills the STM32L031's flash, of which we take half.
+# emlearn's code for this many splits about fills the STM32L031's flash. Our models get half of it.
 MAX_SPLITS = 2730
 LEAF_COUNTS = (8, 16, 32, 64, 128, 224)
 TREE_COUNTS = (1, 3, 5, 8, 12, 16, 21, 30, 43)

@@ -26,7 +26,8 @@ its standard error over the four folds.
 
 Every current in the table is counted as `verify --replay` counts it, on stretches of the held-out
 recordings. The engineer's classifier runs in the sensor loop that nearsense generates, so both
-sides have the same FIFO reads, compiler and flags. The last column is the most by which a stated
+sides have the same FIFO reads, compiler and flags. A policy's count is scaled up to the share
+of high windows that its test had, if that is more. The last column is the most by which a stated
 current missed that count.
 """
 
@@ -94,10 +95,12 @@ def our_figures(point, replayed):
     if counted.fault:
         raise RuntimeError(f"{point.id}: {counted.fault}")
     error = abs(counted.stated_power / counted.power - 1)
-    return point.test_accuracy, counted.sensor_ua, counted.mcu_ua, error
+    # A policy steps up more often on the test's imperfect chips, which gave its accuracy.
+    ratio = max(point.power / counted.stated_power, 1)
+    return point.test_accuracy, ratio * counted.sensor_ua, ratio * counted.mcu_ua, error
 
 
-def best_within(front, max_ua):
+def best_affordable(front, max_ua):
     options = front.points_and_policies
     affordable = [
         each for each in options if getattr(each, "validation_power", each.power) <= max_ua
@@ -114,7 +117,9 @@ def compare_on_fold(training, test, window_s, seed):
     counted = cache(lambda point_id: our_figures(front.point_or_policy(point_id), replayed))
     for side, (design, share) in ANSWERS.items():
         _, sensor_ua, mcu_ua, _ = figures[design]
-        chosen = best_within(front, share * (sensor_ua + mcu_ua)) if share else front.recommended
+        chosen = (
+            best_affordable(front, share * (sensor_ua + mcu_ua)) if share else front.recommended
+        )
         figures[side] = counted(chosen.id)
     return figures
 

@@ -163,6 +163,7 @@ def test_every_point_and_policy_draws_what_it_states(front, tmp_path):
         assert (result.fault, result.lost_samples) == (None, 0)
         assert result.power == pytest.approx(each.power, rel=0.05)
         assert result.flash_bytes == pytest.approx(each.flash_bytes, rel=0.15)
+        assert 0 <= result.ram_bytes - each.ram_bytes - each.loop_ram_bytes <= 400
         expected = each.evaluate(TEST if is_policy else some)
         assert result.decisions == expected.rows
         assert result.accuracy == pytest.approx(expected.accuracy, abs=0.1)

@@ -103,7 +103,7 @@ def test_ten_minutes_between_windows_cost_little_more_than_sleep(tmp_path):
         (STREAMING, r"(0x23), 0x02", r"\1, 0x00", "overrun|late"),
         (SLEEPING, r".*0x20, 0x00\).*", "", "draws"),
         (SLEEPING, r"sleep->ms = ms", "sleep->ms = 0", "draws"),
-        (SLEEPING, r"sleep->ms = ms", "sleep->ms = 2 * ms", "draws"),
+        (SLEEPING, r"sleep->ms = ms", "sleep->ms = 2 * ms", "every 2.9. s, not 2"),
         (
             SLEEPING,
             r"\(bytes\)\[0\](.*)\(bytes\)\[1\]",
@@ -111,7 +111,9 @@ def test_ten_minutes_between_windows_cost_little_more_than_sleep(tmp_path):
             "a sensor error",
         ),
         (SLEEPING, r"MODEL_WORD\(frame \+ 2\)", "(frame[2] << 8 | frame[3])", "differ"),
+        (SLEEPING, r"frames0 \+ index", "frames0 + (index == 7 ? 8 : index)", "differ"),
         (SLEEPING, r"(0x25), 0x10", r"\1, 0x20", "differ"),
+        (SLEEPING, r"(0x25), 0x10", r"\1, 0x18", "bits 0x08 of register 0x25"),
         (SLEEPING, r"(0x20), 0x30", r"\1, 0x40", "50 Hz, not 25"),
         (SLEEPING, r"wait\(device, 20000", "wait(device, 2000", "too soon after power-up"),
         (SLEEPING, r"unsettled\[0\] = 1", "unsettled[0] = 0", "had settled"),

@@ -5,7 +5,7 @@ from typing import Any
 from nearsense.api.front import Front
 from nearsense.api.points import Point, Policy
 from nearsense.codegen.cost import estimate
-from nearsense.codegen.loop_cost import loop_flash_bytes
+from nearsense.codegen.loop_cost import loop_flash_bytes, loop_ram_bytes
 from nearsense.evaluation.candidate import POINTS
 from nearsense.evaluation.choice import cheapest_rival
 from nearsense.evaluation.cross_validation import Validated
@@ -136,5 +136,6 @@ def _real_parts(low: Point, high: Point, setups: list[Setup], stops_early: bool)
         "data_bytes": low.data_bytes + high.data_bytes,
         "flash_bytes": flash_bytes + loop_flash_bytes(setups, models),
         "ram_bytes": max(low.ram_bytes, high.ram_bytes) + kept_bytes,
+        "loop_ram_bytes": loop_ram_bytes(setups, models),
         "instructions": high.instructions + stops_early * low.instructions,
     }

@@ -22,6 +22,7 @@ from nearsense.model.features import Features
 from nearsense.model.model import IntegerModel
 
 PRICES = Path(__file__).with_name("loop_costs.json")
+LOOP_STATE_BYTES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,12 @@ def loop_flash_bytes(setups: Sequence[Setup], models: Sequence[IntegerModel]) ->
         return 0
     pieces = code_counts(plan_loop(setups, models))
     return round(_priced(pieces, "flash", setups[0].board.mcu.core)) + setups[-1].init_data_bytes
+
+
+def loop_ram_bytes(setups: Sequence[Setup], models: Sequence[IntegerModel]) -> int:
+    """Return what the loop adds to the models' working values."""
+    settings = plan_loop(setups, models).settings
+    return LOOP_STATE_BYTES + max(setting.burst_bytes for setting in settings)
 
 
 def code_counts(loop: SensorLoop) -> Counts:

@@ -44,6 +44,7 @@ def _context(loop: SensorLoop, name: str, facts: Facts) -> Context:
         "spi_modes": [each.tables.spi.mode for each in sensors if each.tables.spi],
         "i2c_addresses": addresses,
         "init_data": init_data,
+        "lacks_fifo": any(each.readout.level.counts == "flag" for each in drivers),
         "is_policy": len(loop.windows) > 1,
         "sample_width": max(len(window.framing.is_filtered) for window in loop.windows),
         "has_cross_axis": any(each.has_cross_axis for each in sensors),

@@ -41,6 +41,18 @@ class LoopSetting:
         return self.chips[0].rate_hz
 
     @property
+    def max_latency_s(self) -> float:
+        """How long a read can wait after its interrupt."""
+        room = min(driver.fifo_frames for driver in self.drivers) - self.watermark
+        return room / self.rate_hz
+
+    @property
+    def burst_bytes(self) -> int:
+        """The stack that the frames of one wake-up take."""
+        first, *others = (driver.frame_bytes for driver in self.drivers)
+        return self.watermark * first + math.ceil(MAX_CLOCK_RATIO * self.watermark) * sum(others)
+
+    @property
     def min_sleep_ms(self) -> int:
         return math.ceil(1000 * min_sleep_s(self.chips))
 

@@ -22,7 +22,7 @@ def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any
         facts += [
             ("Model", f"{point.classifier}, {point.operations:,} operations"),
             ("Flash", f"{point.flash_bytes:,} bytes"),
-            ("RAM", f"{point.ram_bytes:,} bytes, and the stack"),
+            ("RAM", _ram(point.ram_bytes, point)),
             (
                 "Instructions",
                 f"{point.measurement_instructions or point.instructions:,} on "
@@ -41,7 +41,7 @@ def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any
             ("Flash", f"{point.flash_bytes or sum(end.flash_bytes for end in ends):,} bytes"),
             (
                 "RAM",
-                f"{point.ram_bytes or max(end.ram_bytes for end in ends):,} bytes, and the stack",
+                _ram(point.ram_bytes or max(end.ram_bytes for end in ends), point),
             ),
         ]
     facts += [
@@ -54,6 +54,10 @@ def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any
         "facts": [fact for fact in facts if fact[1] not in ("", "- %")],
         "confusion": _confusion(front, point),
     }
+
+
+def _ram(model_bytes: int, point: PointRecord | PolicyRecord) -> str:
+    return f"{model_bytes + (point.loop_ram_bytes or 0):,} bytes, and the stack"
 
 
 def _levels(front: AnyFront, point: PointRecord) -> list[tuple[float | None, list[str]]]:

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from nearsense.codegen.cost import DEFAULT_CPU, estimate
-from nearsense.codegen.loop_cost import loop_flash_bytes
+from nearsense.codegen.loop_cost import loop_flash_bytes, loop_ram_bytes
 from nearsense.evaluation.events import Events
 from nearsense.hardware.board import Currents
 from nearsense.hardware.setup import Setup
@@ -110,6 +110,7 @@ class TestedRecord(RatedRecord):
     recall: dict[str, Share] | None = None
     group_accuracy: dict[str, Share] | None = None
     events: Events | None = None
+    loop_ram_bytes: NonNegativeInt | None = None
     caveats: list[str] = Field(default_factory=list)
 
     def __eq__(self, other: object) -> bool:
@@ -144,6 +145,7 @@ class PointRecord(SettingRecord, TestedRecord):
         cost = asdict(estimate(model, cpu))
         if setup:
             cost["flash_bytes"] += loop_flash_bytes([setup], [model])
+            cost["loop_ram_bytes"] = loop_ram_bytes([setup], [model])
         point = cls(
             id=point_id,
             inputs=len(model.inputs),

@@ -18,7 +18,8 @@ from nearsense.verification.toolchain import RAM_START, Program
 DOORBELL = 0x4000_0000
 PROBE_FUNCTIONS = ("probe_init", "probe_step")
 PROBE_CALL = struct.Struct("<iIIII")
-PROBE_RESULT = struct.Struct("<I?3xIII")
+PROBE_RESULT = struct.Struct("<I?3xI")
+PROBE_PUSH = struct.Struct("<II")
 MAX_TRANSFER_BYTES = 2**16
 
 
@@ -26,7 +27,7 @@ MAX_TRANSFER_BYTES = 2**16
 class Step:
     """One call of the loop: what it returned, and the `samples` that it read of each chip.
 
-    `last_inputs` are what it decoded the newest of them to.
+    `inputs` are what it decoded them to, with a row for each push into the model.
     """
 
     result: int
@@ -36,7 +37,7 @@ class Step:
     sleep_s: float
     until_interrupt: bool
     samples: Sequence[Sequence[Samples]]
-    last_inputs: Ints
+    inputs: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,9 @@ class EmulatedDevice:
         self.core = Core(program, counts=True)
         self.core.machine.mmio_map(DOORBELL, PAGE_BYTES, None, None, self._ring, None)
         self.core.call("probe_init", self.core.place(np.frombuffer(STAND_IN_INIT_DATA, np.uint8)))
+        push_address, self._sample_bytes = self._unpack(PROBE_PUSH, "probe_push")
+        self._pushed = bytearray()
+        self.core.on_entry(push_address, self._keep_sample)
 
     def step(self, late_s: float = 0.0) -> Step:
         """Sleep as long as the last step asked, and any longer, and then make the next."""
@@ -74,10 +78,12 @@ class EmulatedDevice:
         self._spend(Activity(wake_ups=1))
         result = self.core.call("probe_step")
         self._spend(self._computing())
-        sleep_ms, until_interrupt, is_high, *sample = self._unpack(PROBE_RESULT, "probe_result")
+        sleep_ms, until_interrupt, is_high = self._unpack(PROBE_RESULT, "probe_result")
         samples = [chip.samples_read for chip in self.chips]
         for chip in self.chips:
             chip.samples_read = []
+        pushed = bytes(self._pushed)
+        self._pushed.clear()
         self.last_step = Step(
             result=result,
             is_high=bool(is_high),
@@ -86,7 +92,7 @@ class EmulatedDevice:
             sleep_s=sleep_ms / 1000,
             until_interrupt=bool(until_interrupt),
             samples=samples,
-            last_inputs=np.frombuffer(self.core.machine.mem_read(*sample), "<i2"),
+            inputs=np.frombuffer(pushed, "<i2").reshape(-1, self._sample_bytes // 2),
         )
         return self.last_step
 
@@ -131,6 +137,12 @@ class EmulatedDevice:
             machine.mem_write(received_at, received)
         result_at = self.core.program.symbols["probe_call"][0] + PROBE_CALL.size
         machine.mem_write(result_at, struct.pack("<i", received is None))
+
+    def _keep_sample(self, *_hooked: object) -> None:
+        machine = self.core.machine
+        self._pushed += machine.mem_read(
+            machine.reg_read(self.core.arguments[1]), self._sample_bytes
+        )
 
     def _computing(self) -> Activity:
         """Take what the core has counted so far."""

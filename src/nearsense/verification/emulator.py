@@ -3,7 +3,7 @@
 import math
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Thread
 from typing import Any
@@ -122,6 +122,10 @@ class Core:
         if self.machine.reg_read(self.pc) != RETURN_ADDRESS:
             raise Crash(f"{function} did not return")
         return int(np.uint32(self.machine.reg_read(self.arguments[0])).view(np.int32))
+
+    def on_entry(self, function_address: int, hook: Callable[..., None]) -> None:
+        address = function_address & ~1  # the lowest bit only marks Thumb code
+        self.machine.hook_add(unicorn.UC_HOOK_BLOCK, hook, begin=address, end=address)
 
     @property
     def stack_bytes(self) -> int:

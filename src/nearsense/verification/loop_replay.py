@@ -84,6 +84,7 @@ def play(program: Program, loop: SensorLoop, dataset: Dataset, period_s: float |
             truth = label_windows(recordings, replace(own, start=starts), window_s, background)
             playback.n_right += int(np.sum(truth == [decision.label for decision in decisions]))
             playback.decisions.append(decisions)
+        player.check_period(windows.period_s)
     except (Forbidden, Crash) as error:
         playback.fault = f"{error}."
         playback.lost_samples += sum(chip.lost_samples for chip in device.chips)
@@ -118,6 +119,14 @@ class _Player:
     def check(self, step: Step) -> None:
         if step.result < -1:
             raise Forbidden(f"The loop reported {ERRORS.get(step.result, step.result)}")
+
+    def check_period(self, planned_s: float) -> None:
+        """A loop that sleeps adds its own work to each period."""
+        playback = self.playback
+        period_s = playback.duration_s / playback.n_decisions
+        busy_s = self.loop.board.busy_s(playback.activity) / playback.n_decisions
+        if abs(period_s - planned_s) > MAX_LATE_SHARE * planned_s + MAX_LATE_S + busy_s:
+            raise Forbidden(f"The loop decided every {period_s:.3g} s, not {planned_s:.3g} s")
 
     def _until_decision(self, collector: WindowCollector, is_counted: bool) -> None:
         planned = max(

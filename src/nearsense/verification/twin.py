@@ -19,13 +19,16 @@ from nearsense.verification.stimulus import column_of
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Decision:
-    """The firmware's class, and the `readings` of its window, of shape (samples, inputs)."""
+    """The firmware's class, and its window: as the chips' `readings`, and as the model's `inputs`.
+
+    Both have the shape (samples, inputs).
+    """
 
     label: int
     is_high: bool
     start_s: float
     readings: Floats
-    last_inputs: Ints
+    inputs: Ints
 
 
 @dataclass(eq=False)
@@ -35,6 +38,7 @@ class WindowCollector:
     loop: SensorLoop
     decisions: list[Decision] = field(default_factory=list)
     _rows: list[Floats] = field(default_factory=list)
+    _inputs: list[Ints] = field(default_factory=list)
     _times_s: list[float] = field(default_factory=list)
     _n_read: dict[int, int] = field(default_factory=dict)
     _newest: dict[int, Floats] = field(default_factory=dict)
@@ -43,18 +47,19 @@ class WindowCollector:
         window = self.loop.windows[step.is_high]
         if step.samples[0]:
             self._add(window.setting, step)
+        self._inputs += list(step.inputs)
         if step.result < 0:
             return
         n_samples = window.framing.samples
-        del self._rows[:-n_samples], self._times_s[:-n_samples]
-        if len(self._rows) < n_samples:
-            raise Forbidden(f"The loop decided on {len(self._rows)} of {n_samples} samples")
+        del self._rows[:-n_samples], self._inputs[:-n_samples], self._times_s[:-n_samples]
+        if (n_taken := min(len(self._rows), len(self._inputs))) < n_samples:
+            raise Forbidden(f"The loop decided on {n_taken} of {n_samples} samples")
         decision = Decision(
             label=step.result,
             is_high=step.is_high,
             start_s=self._times_s[0],
             readings=np.array(self._rows),
-            last_inputs=step.last_inputs,
+            inputs=np.array(self._inputs),
         )
         self.decisions.append(decision)
         if window.sleep_ms is not None:
@@ -63,6 +68,7 @@ class WindowCollector:
     def restart(self) -> None:
         """Start a new window, of chips that have just been started."""
         self._rows.clear()
+        self._inputs.clear()
         self._times_s.clear()
         self._n_read.clear()
 
@@ -125,13 +131,13 @@ def compare(whole: IntegerModel | Switch, decisions: Sequence[Decision]) -> tupl
 
 
 def _is_misread(models: Sequence[IntegerModel], decisions: Sequence[Decision]) -> Mask:
-    """A small fault in decoding seldom changes a class, so each window's last sample is checked."""
+    """A small fault in decoding seldom changes a class, so the inputs are compared too."""
     used_inputs = [list(ModelWorkload(model).used_inputs) for model in models]
 
     def is_misread(decision: Decision) -> bool:
         used = used_inputs[decision.is_high]
-        expected = models[decision.is_high].scale.apply(decision.readings[-1:].T)
-        return not np.array_equal(decision.last_inputs[used], expected[used, 0])
+        expected = models[decision.is_high].scale.apply(np.ascontiguousarray(decision.readings.T))
+        return not np.array_equal(decision.inputs.T[used], expected[used])
 
     return np.array(list(map(is_misread, decisions)))
 

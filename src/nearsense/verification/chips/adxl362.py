@@ -13,7 +13,6 @@ READ_FIFO = 0x0D
 FIFO_ENTRIES_L = 0x0C
 FIFO_ENTRIES_H = 0x0D
 SOFT_RESET = 0x1F
-THRESH_ACT_L = 0x20
 FIFO_CONTROL = 0x28
 FIFO_SAMPLES = 0x29
 INTMAP1 = 0x2A
@@ -42,7 +41,13 @@ class Adxl362(Chip):
         FIFO_SAMPLES: 0x80,
         FILTER_CTL: 0x13,
     }
-    WRITABLE = frozenset(range(THRESH_ACT_L, POWER_CTL + 1))
+    FOLLOWED_BITS: ClassVar = {
+        FIFO_CONTROL: 0x0B,
+        FIFO_SAMPLES: 0xFF,
+        INTMAP1: 0x84,
+        FILTER_CTL: 0xD7,
+        POWER_CTL: 0x3B,
+    }
 
     def current_ua(self) -> float:
         sensing = self.sensing_now()
@@ -105,5 +110,4 @@ class Adxl362(Chip):
         return words(np.arange(3) << 14 | counts & 0x3FFF)
 
     def _is_fifo_on(self) -> bool:
-        """The temperature's bit is part of the code, as no frame here has one."""
-        return self.choice({0: False, 2: True}, self.field(FIFO_CONTROL, 2, 0), "FIFO mode")
+        return self.choice({0: False, 2: True}, self.field(FIFO_CONTROL, 1, 0), "FIFO mode")

@@ -43,7 +43,17 @@ class Bma400(BoschChip):
     RESET_S = 0.001
     SPI_SELECTION_S = 0.0
     RESET_VALUES: ClassVar = {CHIPID: 0x90, ACC_CONFIG1: 0x49, INT12_IO_CTRL: 0x22}
-    WRITABLE = frozenset((ACC_CONFIG0, ACC_CONFIG1, *range(INT_CONFIG0, FIFO_CONFIG2 + 1)))
+    FOLLOWED_BITS: ClassVar = {
+        ACC_CONFIG0: 0x63,
+        ACC_CONFIG1: 0xFF,
+        INT_CONFIG0: 0xC0,
+        INT_CONFIG1: 0x80,
+        INT1_MAP: 0xC0,
+        INT12_IO_CTRL: 0x02,
+        FIFO_CONFIG0: 0xF1,
+        FIFO_CONFIG1: 0xFF,
+        FIFO_CONFIG2: 0x07,
+    }
 
     def current_ua(self) -> float:
         if self._mode() == NORMAL:
@@ -69,6 +79,9 @@ class Bma400(BoschChip):
         is_routed = self.field(INT_CONFIG0, bit) and self.field(INT1_MAP, bit)
         if not (is_routed and self.field(INT12_IO_CTRL, 1)):
             return None
+        # Unlatched, data ready is a short pulse. Latched, a watermark would need clearing.
+        if self.field(INT_CONFIG1, 7) != (bit == DATA_READY_BIT):
+            raise self.forbidden("must latch data ready, and only that, for its model to follow")
         if bit == DATA_READY_BIT:
             return 1
         watermark_bytes = self.field(FIFO_CONFIG2, 2, 0) << 8 | self.registers[FIFO_CONFIG1]
@@ -109,7 +122,7 @@ class Bma400(BoschChip):
         count = self.frame_count(n_bytes, self._frame_bytes())
         is_8_bits = self.field(FIFO_CONFIG0, 4)
         counts = self.take(count, motion, dropped_bits=4 * is_8_bits)[:, self._axes()]
-        # The unused half of the first byte is not said to be 0.
+        # The unused half of the first byte is not said to be 0, though Bosch's decoder takes it so.
         halves = counts if is_8_bits else np.stack([0xA0 | counts & 0x0F, counts >> 4], axis=2)
         header = 0x80 | (not is_8_bits) << 4 | self.field(FIFO_CONFIG0, 7, 5) << 1
         return with_header(header, halves.astype(np.uint8).tobytes(), count)

@@ -68,7 +68,24 @@ class Bmi270(BoschChip):
         FIFO_CONFIG_1: 0x10,
         PWR_CONF: 0x03,
     }
-    WRITABLE = frozenset((FEAT_PAGE, *range(ACC_CONF, INIT_ADDR_1 + 1), PWR_CONF, PWR_CTRL))
+    FOLLOWED_BITS: ClassVar = {
+        FEAT_PAGE: 0x07,
+        ACC_CONF: 0x8F,
+        ACC_RANGE: 0x03,
+        GYR_CONF: 0xCF,
+        GYR_RANGE: 0x07,
+        FIFO_WTM_0: 0xFF,
+        FIFO_WTM_1: 0x1F,
+        FIFO_CONFIG_0: 0x02,
+        FIFO_CONFIG_1: 0xD0,
+        INT1_IO_CTRL: 0x0E,
+        INT_MAP_DATA: 0x02,
+        INIT_CTRL: 0x01,
+        INIT_ADDR_0: 0x0F,
+        INIT_ADDR_1: 0xFF,
+        PWR_CONF: 0x03,
+        PWR_CTRL: 0x06,
+    }
 
     def reset(self, duration_s: float, cause: str = "a reset") -> None:
         super().reset(duration_s, cause)
@@ -174,8 +191,8 @@ class Bmi270(BoschChip):
         has_gyroscope = self.field(FIFO_CONFIG_1, 7) and self.field(PWR_CTRL, 1)
         has_accelerometer = self.field(FIFO_CONFIG_1, 6) and self.field(PWR_CTRL, 2)
         columns = [3, 4, 5] * has_gyroscope + [0, 1, 2] * has_accelerometer
-        if columns and (self.field(FIFO_CONFIG_1, 4) or self.field(FIFO_CONFIG_0, 0)):
-            raise self.forbidden("must overwrite frames without headers for its model to follow")
+        if columns and self.field(FIFO_CONFIG_1, 4):
+            raise self.forbidden("must give frames without headers for its model to follow")
         return columns
 
     def _frame_bytes(self) -> int:

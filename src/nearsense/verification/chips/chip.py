@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -66,7 +66,8 @@ class Chip(ABC):
     MAX_CLOCK_MHZ: ClassVar[Mapping[str, float]]
     POWER_UP_S: ClassVar[float]
     RESET_VALUES: ClassVar[Mapping[int, int]]
-    WRITABLE: ClassVar[Collection[int]]
+    FOLLOWED_BITS: ClassVar[Mapping[int, int]]
+    """For each register that can be written, the bits that may differ from their reset value."""
 
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
@@ -170,8 +171,13 @@ class Chip(ABC):
         self.has_overflowed = False
 
     def store(self, address: int, value: int) -> None:
-        if address not in self.WRITABLE:
-            raise self.forbidden(f"has no register 0x{address:02X} to write")
+        if address not in self.FOLLOWED_BITS:
+            raise self.forbidden(f"has no register 0x{address:02X} that its model can write")
+        if others := (value ^ self.RESET_VALUES.get(address, 0)) & ~self.FOLLOWED_BITS[address]:
+            raise self.forbidden(
+                f"had bits 0x{others:02X} of register 0x{address:02X} changed, which its model "
+                "does not follow"
+            )
         self.registers[address] = value
 
     def field(self, address: int, high: int, low: int | None = None) -> int:

@@ -29,7 +29,15 @@ class Iis3dwb(StChip):
     MAX_CLOCK_MHZ: ClassVar = {"spi": 10}
     POWER_UP_S = 0.01
     RESET_VALUES: ClassVar = {WHO_AM_I: 0x7B, CTRL3_C: 0x04}
-    WRITABLE = frozenset((*range(FIFO_CTRL1, FIFO_CTRL4 + 1), INT1_CTRL, CTRL1_XL, CTRL3_C))
+    FOLLOWED_BITS: ClassVar = {
+        FIFO_CTRL1: 0xFF,
+        FIFO_CTRL2: 0x01,
+        FIFO_CTRL3: 0x0F,
+        FIFO_CTRL4: 0x07,
+        INT1_CTRL: 0x08,
+        CTRL1_XL: 0xEC,
+        CTRL3_C: 0x44,
+    }
     INCREMENT_BIT = (CTRL3_C, 2)
 
     def current_ua(self) -> float:

@@ -54,7 +54,16 @@ class Lis2dux12(StChip):
     MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 0.4}
     POWER_UP_S = 0.0
     RESET_VALUES: ClassVar = {WHO_AM_I: 0x47, CTRL1: 0x10}
-    WRITABLE = frozenset((*range(CTRL1, FIFO_WTM + 1), IF_WAKE_UP))
+    FOLLOWED_BITS: ClassVar = {
+        CTRL1: 0x10,
+        CTRL2: 0x20,
+        CTRL3: 0x04,
+        CTRL4: 0x08,
+        CTRL5: 0xFF,
+        FIFO_CTRL: 0x07,
+        FIFO_WTM: 0xFF,
+        IF_WAKE_UP: 0x01,
+    }
     INCREMENT_BIT = (CTRL1, 4)
 
     def __init__(self, bus: Bus) -> None:

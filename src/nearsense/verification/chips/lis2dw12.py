@@ -37,7 +37,14 @@ class Lis2dw12(StChip):
     MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 0.4}
     POWER_UP_S = 0.02
     RESET_VALUES: ClassVar = {WHO_AM_I: 0x44, CTRL2: 0x04}
-    WRITABLE = frozenset((*range(CTRL1, CTRL6 + 1), FIFO_CTRL))
+    FOLLOWED_BITS: ClassVar = {
+        CTRL1: 0xFF,
+        CTRL2: 0x1C,
+        CTRL3: 0x08,
+        CTRL4: 0x02,
+        CTRL6: 0x34,
+        FIFO_CTRL: 0xFF,
+    }
     INCREMENT_BIT = (CTRL2, 2)
 
     def current_ua(self) -> float:
@@ -57,7 +64,6 @@ class Lis2dw12(StChip):
         rate_hz = self.choice(HIGH_PERFORMANCE_HZ if is_high else LOW_POWER_HZ, code, "rate")
         low_power_mode = self.field(CTRL1, 1, 0)
         bits = 14 if is_high or low_power_mode else 12
-        self.choice({0: None}, self.field(CTRL6, 7, 6), "BW_FILT")
         return Sensing(
             rate_hz=rate_hz,
             bits=bits,

@@ -49,7 +49,18 @@ class Lsm6ds3trC(StChip):
     MAX_CLOCK_MHZ: ClassVar = {"spi": 10, "i2c": 0.4}
     POWER_UP_S = 0.015
     RESET_VALUES: ClassVar = {WHO_AM_I: 0x6A, CTRL3_C: 0x04}
-    WRITABLE = frozenset((*range(FIFO_CTRL1, INT1_CTRL + 1), *range(CTRL1_XL, CTRL7_G + 1)))
+    FOLLOWED_BITS: ClassVar = {
+        FIFO_CTRL1: 0xFF,
+        FIFO_CTRL2: 0x07,
+        FIFO_CTRL3: 0x09,
+        FIFO_CTRL5: 0x7F,
+        INT1_CTRL: 0x09,
+        CTRL1_XL: 0xFC,
+        CTRL2_G: 0xFC,
+        CTRL3_C: 0x44,
+        CTRL6_C: 0x10,
+        CTRL7_G: 0x80,
+    }
     INCREMENT_BIT = (CTRL3_C, 2)
 
     def current_ua(self) -> float:
