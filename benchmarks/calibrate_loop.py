@@ -47,7 +47,7 @@ REPLAYED_WINDOWS = 12
 MAX_RATE_HZ = 400
 SENSORS = [name for name, file in parts().items() if file.sensor and name != "iis3dwb"]
 # Each kind of device, as often as it is drawn.
-KINDS = ("fixed", "fixed", "fixed", "overlapping", "switching", "stopping early")
+KINDS = ("fixed", "fixed", "overlapping", "overlapping", "switching", "stopping early")
 
 
 def made_up_motion(rng, n_sites, has_gyroscope, windows, n_classes):
@@ -107,9 +107,10 @@ def random_device(seed):
     part = parts()[name].sensor
     mode = part.modes[rng.integers(len(part.modes))]
     rate_hz = rng.choice([rate for rate in mode.rates_hz if rate <= MAX_RATE_HZ]).item()
-    samples = int(rng.choice([3, 6, 12, 25, 50, 128]))
+    samples = int(rng.choice([3, 6, 12, 25, 50, 100, 200]))
     window_s = samples / rate_hz
-    hops = {"fixed": rng.choice([1, 3]), "overlapping": 0.5}.get(kind, 3)
+    overlapping_hops = max(samples // rng.choice([2, 5, 20]), 1) / samples
+    hops = {"fixed": rng.choice([1, 3]), "overlapping": overlapping_hops}.get(kind, 3)
     hop_s = hops * window_s + (hops > 1) * (0.02 + 12 / rate_hz)
     smoothing = int(rng.choice([1, 1, 3])) if kind in ("fixed", "overlapping") else 1
     windows = Windowing(rate_hz=rate_hz, window_s=window_s, hop_s=hop_s, smoothing=smoothing)
