@@ -34,7 +34,7 @@ def logs(parts):
 def texts_of(front, folder):
     """The saved point's entry, the report and the header, each on one line."""
     front.save(folder / "run")
-    point = Front.load(folder / "run").recommended
+    point = Front.load(folder / "run").point()
     header = (point.export(folder / "firmware") / "src/model.h").read_text()
     entry = json.loads((folder / "run/front.json").read_text())["points"][int(point.id[1:])]
     report = (folder / "run/report.html").read_text().split("<script>")[0]

@@ -20,6 +20,7 @@ def verify(
     cpu: str | None = None,
     *,
     replay: Source | None = None,
+    label: str | None = None,
     rate_hz: float | None = None,
     units: Units | None = None,
     annotations: str | os.PathLike[str] | None = None,
@@ -32,26 +33,25 @@ def verify(
         By default the core of the run's microcontroller, or else the first.
     replay : Dataset, or anything that `load` reads, optional
         Labelled recordings to run the sensor loop on, and to count its current.
-    rate_hz, units, annotations
+    label, rate_hz, units, annotations
         For reading them, as in `Point.evaluate`.
     """
     firmware = Firmware.read(folder)
     if replay is None:
-        if (rate_hz, units, annotations) != (None, None, None):
-            raise InputError(
-                "`rate_hz`, `units` and `annotations` are for `replay`. Give that too."
-            )
+        if any(option is not None for option in (label, rate_hz, units, annotations)):
+            raise InputError("Options for reading data need data. Give `replay`.")
         return verify_models(firmware, cpu or firmware.cpu)
     check_installed()
     from nearsense.verification.loop_verifier import verify_loop
 
-    dataset = _recordings(firmware, replay, rate_hz, units, annotations)
+    dataset = _recordings(firmware, replay, label, rate_hz, units, annotations)
     return verify_loop(firmware, dataset, verify_models(firmware, cpu or firmware.cpu))
 
 
 def _recordings(
     firmware: Firmware,
     source: Source,
+    label: str | None,
     rate_hz: float | None,
     units: Units | None,
     annotations: str | os.PathLike[str] | None,
@@ -81,4 +81,4 @@ def _recordings(
     on = {name for model in models for name in model.inputs}
     needed = [name for name in training.channels if name in on]
     new_data = NewData(models[0], schema, training.background)
-    return new_data.labelled(source, needed, annotations=annotations)
+    return new_data.labelled(source, needed, label, annotations=annotations)

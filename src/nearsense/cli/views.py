@@ -71,7 +71,10 @@ def show_verification(result: Verification) -> None:
         say(f"FAILED on {result.cpu}: {result.fault}")
         if result.mismatches and not isinstance(result, ReplayVerification):
             say(f"{result.mismatches:,} of {result.rows:,} rows differ.")
-        say("Export again if the folder was edited.")
+        if isinstance(result, ReplayVerification) and result.currents_ua:
+            say(causes_of(result.currents_ua))
+        if result.edited:
+            say("Export again to undo the changes.")
         return
     say(f"Bit-exact on {result.cpu}: every score matches on all {result.rows:,} rows.")
     say(f"Flash {result.flash_bytes:,} bytes, peak RAM {result.ram_bytes:,} bytes.")

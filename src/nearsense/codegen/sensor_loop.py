@@ -74,12 +74,17 @@ def _wiring(loop: SensorLoop, addresses: list[int]) -> list[tuple[str, str]]:
     lines = []
     for driver in loop.sensors:
         binding = driver.chip.binding
-        axes = [f"{each.letter.upper()} is {each.axis.name}" for each in driver.chip.axes()]
+        axes = [
+            f"{each.quantity} {each.letter.upper()} is {each.axis.name}"
+            for each in driver.chip.axes()
+        ]
         sentences = [f"{binding.part.name}, mounted as in the recordings: {', '.join(axes)}."]
         if addresses:
             address = addresses[driver.sensor]
             is_taken = address in addresses[: driver.sensor]
-            sentences.append(f"Address 0x{address:02X}{', on a bus of its own' * is_taken}.")
+            bus = ", on a bus of its own" * is_taken
+            pin = "high" if address % 2 else "low"
+            sentences.append(f"Address 0x{address:02X}, with its SA0 or SDO pin {pin}{bus}.")
             sentences.append(binding.part.note)
         if not driver.sensor:
             sentences.append("Wire its INT1, which is active high, to a pin that can wake you.")

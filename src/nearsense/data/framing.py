@@ -11,6 +11,8 @@ from nearsense.data.limits import MAX_WINDOW_SAMPLES
 from nearsense.errors import InputError
 
 MAX_SMOOTHING = 1000
+# The firmware counts its sleep in 32 bits of milliseconds.
+MAX_HOP_S = 7 * 86_400
 # Two rates this close count as one.
 RATE_TOLERANCE = 0.002
 Positive = Annotated[float, Field(gt=0)]
@@ -47,6 +49,8 @@ class Windowing:
             raise InputError(
                 f"Cannot smooth over {self.smoothing} windows. Give 1 to {MAX_SMOOTHING}."
             )
+        if self.hop_s > MAX_HOP_S:
+            raise InputError(f"A hop of {self.hop_s:g} s is over a week. Give a shorter one.")
         limits = (
             ("window", self.window_s, 2, MAX_WINDOW_SAMPLES),
             ("hop", self.hop_s, 1, math.inf),

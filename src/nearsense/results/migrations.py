@@ -12,6 +12,10 @@ UNCHECKED_MODEL = (
     "From nearsense 0.1, which cross-validated the procedure and did not check the saved model. "
     "That may do worse: tune again, or evaluate it on new data."
 )
+LOW_CURRENT = (
+    "From nearsense 0.1, which left out the bus and priced the microcontroller by an empty loop. "
+    "The device draws more, perhaps twice as much: tune again for its current."
+)
 
 
 def _add_caveats(front: dict[str, Any]) -> None:
@@ -25,6 +29,8 @@ def _add_caveats(front: dict[str, Any]) -> None:
         caveats.append(SHUFFLED_WINDOWS)
     elif split["method"] == "cross-validation":
         caveats.append(UNCHECKED_MODEL)
+    if front["power_unit"] == "uA":
+        caveats.append(LOW_CURRENT)
     for entry in (split, *front["points"], *front.get("policies", ())):
         entry["caveats"] = list(caveats)
 

@@ -1,5 +1,6 @@
 """The configurations of real parts: which are on, their mode, rate and range, and their sleep."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -46,12 +47,27 @@ class PartSpace:
     def __post_init__(self) -> None:
         for binding in (each for device in self.devices for each in device):
             if not self.rates_hz([binding]):
+                self._check_hop(binding)
                 slowest = min(min(mode.rates_hz) for mode in binding.modes())
                 raise InputError(
                     f"The {binding.part.name} has no rate that gives two samples a window and is "
                     f"no faster than the recording's {self.windowing.rate_hz:g} Hz; its slowest is "
                     f"{slowest:g} Hz. Check `rate_hz` and `window_s`."
                 )
+
+    def _check_hop(self, binding: SensorBinding) -> None:
+        """Windows that overlap follow each other by a whole number of samples."""
+        windowing = self.windowing
+        if windowing.hop_s >= windowing.window_s:
+            return
+        apart = replace(self, windowing=replace(windowing, hop_s=windowing.window_s))
+        rate_hz = apart.rates_hz([binding])[-1]
+        n_samples = math.ceil(windowing.hop_s * rate_hz)
+        raise InputError(
+            f"A hop of {windowing.hop_s:g} s is not near a whole number of samples at any rate of "
+            f"the {binding.part.name}. Give `hop_s` a multiple of {1 / rate_hz:.3g} s, such as "
+            f"{n_samples / rate_hz:.3g}."
+        )
 
     def explore(self, dataset: Dataset, score: QuickScore) -> Explored:
         explorer = _Explorer(self, dataset, score)

@@ -86,7 +86,7 @@ def play(program: Program, loop: SensorLoop, dataset: Dataset, period_s: float |
             playback.decisions.append(decisions)
         player.check_period(windows.period_s)
     except (Forbidden, Crash) as error:
-        playback.fault = f"{error}."
+        playback.fault = f"{error}.".replace("probe_step", "The loop")
         playback.lost_samples += sum(chip.lost_samples for chip in device.chips)
     playback.ram_bytes = device.core.stack_bytes + program.symbols["probe_device"][1]
     return playback
