@@ -2,7 +2,8 @@
 
 Run with `uv run --group bench benchmarks/calibrate_loop.py`. It makes devices of every part, in
 random modes, with one model or two, and replays made-up motion through each on every core. The
-prices are fitted, and their errors printed, as in `calibrate_costs.py`.
+loops over a window are measured one by one. The other prices are fitted, and their errors printed,
+as in `calibrate_costs.py`.
 """
 
 import json
@@ -14,12 +15,12 @@ import polars as pl
 from calibrate_costs import fit_prices
 from joblib import Parallel, delayed
 
-from nearsense import NoiseTunedClassifier, export, load, parts
+from nearsense import NoiseTunedClassifier, NoisyBayesClassifier, export, load, parts
 from nearsense.codegen import loop_cost
 from nearsense.codegen.cost import estimate
 from nearsense.codegen.device_file import DeviceFile, TrainingLayout
 from nearsense.codegen.facts import Facts
-from nearsense.data.framing import Windowing
+from nearsense.data.framing import Framing, Windowing
 from nearsense.data.read_options import ReadOptions
 from nearsense.hardware.binding import bind
 from nearsense.hardware.board import Board
@@ -31,9 +32,12 @@ from nearsense.hardware.loop_current import window_steps
 from nearsense.learners.features import FeatureSet
 from nearsense.model.decisions import margins
 from nearsense.model.device import Conditions, sampled_signals
+from nearsense.model.features import KINDS as FEATURE_KINDS
+from nearsense.model.features import Feature, Features
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
 from nearsense.model.switch import Switch
+from nearsense.verification.emulator import Core
 from nearsense.verification.firmware import Firmware
 from nearsense.verification.loop_replay import play
 from nearsense.verification.loop_verifier import build_loop
@@ -41,6 +45,7 @@ from nearsense.verification.toolchain import CPUS
 from nearsense.verification.twin import compare
 
 N_DEVICES = 240
+COUNTED = ("cycles", "instructions")
 GOOD_ERROR = 0.05
 TRAINING_WINDOWS = 200
 REPLAYED_WINDOWS = 12
@@ -183,13 +188,58 @@ def measure(seed):
     return by_cpu
 
 
+def one_feature_decision(cpu, kind, samples, hop):
+    """Return the steps, the cycles and the instructions of deciding on one feature."""
+    feature = Feature(kind=kind, signal=0, other=1 if kind == "correlation" else None)
+    signals = ((0,), (1,))[: 1 + (kind == "correlation")]
+    head = NoisyBayesClassifier().fit(np.arange(40)[:, None], np.arange(40) % 2).to_model()
+    model = IntegerModel.assemble(
+        channels="ab",
+        on=np.arange(2),
+        classes=np.arange(2),
+        scale=InputScale(offset=np.zeros(2), step=np.ones(2), missing=np.zeros(2)),
+        stages=[
+            Features(samples=samples, width=2, signals=signals, features=(feature,)),
+            *head.stages,
+        ],
+        framing=Framing.as_recorded(
+            Windowing(rate_hz=1, window_s=samples, hop_s=hop or samples), 2
+        ),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        core = Core(Firmware.read(export(model, folder)).build(cpu), counts=True)
+    state = core.place(np.zeros(2 * model.ram_bytes, np.uint8))
+    for sample in np.random.default_rng(0).integers(-300, 300, (samples, 2), np.int16):
+        core.call("model_push", state, core.place(sample))
+    return loop_cost.ModelWorkload(model).decision_steps, core.cycles, core.instructions
+
+
+def loop_prices(cpu):
+    """Return what one more value costs in each loop, from a short and a long window."""
+    rows = []
+    totals = []
+    for kind, hop in [*((kind, None) for kind in FEATURE_KINDS), ("mean", 5)]:
+        short, long = (one_feature_decision(cpu, kind, samples, hop) for samples in (24, 120))
+        rows.append(Counter(long[0]) - Counter(short[0]))
+        totals.append(np.subtract(long[1:], short[1:]))
+    names = sorted({name for row in rows for name in row})
+    prices = np.linalg.lstsq([[row[name] for name in names] for row in rows], totals)[0].round(2)
+    return {
+        what: dict(zip(names, own, strict=True))
+        for what, own in zip(COUNTED, prices.T.tolist(), strict=True)
+    }
+
+
 def prices_on(cpu, measured):
     print(cpu)
     column = {key: [each[cpu][key] for each in measured] for key in measured[0][cpu]}
-    prices = {
-        what: fit_prices(what, column["steps"], column[what], good_error=GOOD_ERROR)
-        for what in ("cycles", "instructions")
-    }
+    prices = loop_prices(cpu)
+    for what, known in prices.items():
+        others = [
+            {name: n for name, n in steps.items() if name not in known} for steps in column["steps"]
+        ]
+        in_loops = [sum(steps[name] * known[name] for name in known) for steps in column["steps"]]
+        known |= fit_prices(what, others, column[what], np.array(in_loops), GOOD_ERROR)
     model_bytes = np.array(column["model_bytes"])
     return prices | {"flash": fit_prices("flash", column["code"], column["flash"], model_bytes)}
 
