@@ -61,7 +61,7 @@ SETS = {
     "wrist": ("*", 2),
     "dsads": ("right_arm_acc*", 5),
     "har-signals": ("*_acc_*", 2.56),
-    "hapt": ("acc*", 2.56),
+    "hapt": ("*_acc_*", 2.56),
 }
 # Each of our rows, with the design that it answers and the share of that one's current it may take.
 ANSWERS = {
