@@ -130,7 +130,8 @@ def made_up_recording(n_rows, n_subjects, rate_hz, **units):
     columns = {}
     for index, name in enumerate(names):
         movement = 40 * label * np.sin((3 + label + index) * times_s)
-        columns[name] = (movement + rng.normal(0, 150, n_rows)).round(1)
+        gravity = 1000 * (name == "acc_z[mg]")
+        columns[name] = (gravity + movement + rng.normal(0, 150, n_rows)).round(1)
     return pl.DataFrame({"time[s]": times_s, "subject": subject, **columns, "label": label})
 
 
