@@ -94,7 +94,7 @@ def test_a_fast_vibration_is_told_apart_on_the_true_signal_too():
         )
 
     options = {"rate_hz": 208, "window_s": 2, "hardware": "lis2dw12", **SMALL}
-    point = tune(recorded("abc"), test=recorded("de"), **options).recommended
+    point = tune(recorded("abc"), test=recorded("de"), **options).point()
     rate_hz = point.model.framing.rate_hz
     times = np.arange(60 * rate_hz) / rate_hz
     recalls = [
