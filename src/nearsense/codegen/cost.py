@@ -71,14 +71,14 @@ def sample_counts(stage: Features) -> Counts:
     return {"call": 1, "signals": len(stage.signals), "magnitudes": magnitudes}
 
 
-def priced(counts: Counts, what: str, cpu: str) -> float:
-    prices = _prices()[cpu][what]
+def priced(counts: Counts, what: str, cpu: str, prices_file: Path = PRICES) -> float:
+    prices = _prices(prices_file)[cpu][what]
     return sum(prices[name] * count for name, count in counts.items() if count)
 
 
 @cache
-def _prices() -> dict[str, dict[str, Counts]]:
-    return json.loads(PRICES.read_bytes())
+def _prices(file: Path) -> dict[str, dict[str, Counts]]:
+    return json.loads(file.read_bytes())
 
 
 def counts_of(model: IntegerModel, skipped_stages: int = 0) -> tuple[Counts, Counts]:

@@ -3,14 +3,13 @@
 `benchmarks/calibrate_loop.py` fits the prices in `loop_costs.json` to what `verify` counts.
 """
 
-import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from nearsense.codegen.cost import counts_of, sample_counts
+from nearsense.codegen.cost import counts_of, priced, sample_counts
 from nearsense.codegen.layout import Pipeline
 from nearsense.hardware.board import Currents
 from nearsense.hardware.config import Counts
@@ -87,7 +86,8 @@ def loop_flash_bytes(setups: Sequence[Setup], models: Sequence[IntegerModel]) ->
     if not setups[-1].has_drivers:
         return 0
     pieces = code_counts(plan_loop(setups, models))
-    return round(_priced(pieces, "flash", setups[0].board.mcu.core)) + setups[-1].init_data_bytes
+    code_bytes = priced(pieces, "flash", setups[0].board.mcu.core, PRICES)
+    return round(code_bytes) + setups[-1].init_data_bytes
 
 
 def loop_ram_bytes(setups: Sequence[Setup], models: Sequence[IntegerModel]) -> int:
@@ -116,15 +116,5 @@ def code_counts(loop: SensorLoop) -> Counts:
 
 def cycles_of(steps: Counts, mcu: McuSection) -> float:
     if mcu.cycles_per_instruction:
-        return mcu.cycles_per_instruction * _priced(steps, "instructions", mcu.core)
-    return _priced(steps, "cycles", mcu.core)
-
-
-def _priced(counts: Counts, what: str, cpu: str) -> float:
-    prices = _prices()[cpu][what]
-    return sum(prices[name] * count for name, count in counts.items() if count)
-
-
-@cache
-def _prices() -> dict[str, dict[str, Counts]]:
-    return json.loads(PRICES.read_bytes())
+        return mcu.cycles_per_instruction * priced(steps, "instructions", mcu.core, PRICES)
+    return priced(steps, "cycles", mcu.core, PRICES)
