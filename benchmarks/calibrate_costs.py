@@ -26,12 +26,15 @@ from nearsense import (
 from nearsense.codegen import cost
 from nearsense.data.framing import Framing, Windowing
 from nearsense.learners.features import catalogue
+from nearsense.model.forest import MAX_SCORE, Forest
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
+from nearsense.model.tables import Bins
 from nearsense.verification import verifier
 from nearsense.verification.toolchain import CPUS
 
 N_RANDOM_MODELS = 480
+N_FORESTS = 40
 HELD_OUT_SHARE = 1 / 6
 VERIFIED_ROWS = 30
 GOOD_ERROR = 0.15
@@ -50,6 +53,33 @@ def generated_model(sensing, n_measurements):
     X, y = make_classification(300, 40, n_informative=9, n_classes=5, random_state=0)
     classifier = CompressiveClassifier(n_measurements, sensing=sensing, head="lda", random_state=0)
     return classifier.fit(X, y).to_model()
+
+
+def forest_model(seed):
+    """Return random trees, whose cost depends only on their shape. A third take measurements."""
+    rng = np.random.default_rng(seed)
+    n_classes = rng.choice([2, 3, 4, 5, 6, 7, 10, 12, 19, 35])
+    n_trees = rng.choice([2, 3, 5, 10, 20])
+    n_leaves = 2 ** rng.integers(2, 8)
+    n_inputs = 8
+    is_wide = seed % 3 == 0
+    ends = np.full(n_inputs, 1000)
+    bins = Bins.spanning(-ends, ends, np.full(n_inputs, 5), is_wide)
+    forest = Forest(
+        features=rng.integers(n_inputs, size=(n_trees, n_leaves - 1)),
+        thresholds=rng.integers(31, size=(n_trees, n_leaves - 1)),
+        leaves=rng.integers(MAX_SCORE // n_trees, size=(n_trees, n_leaves, n_classes)),
+        is_wide=is_wide,
+    )
+    front = [generated_model("rademacher", n_inputs).projection] if is_wide else []
+    width = front[0].matrix.shape[1] if is_wide else n_inputs
+    return IntegerModel.assemble(
+        channels=[f"x{index}" for index in range(width)],
+        on=np.arange(width),
+        classes=np.arange(n_classes),
+        scale=InputScale(offset=np.zeros(width), step=np.ones(width), missing=np.zeros(width)),
+        stages=[*front, bins, forest],
+    )
 
 
 def random_model(seed):
@@ -181,6 +211,7 @@ def prices_on(cpu, measured):
 
 def main():
     jobs = [delayed(measure)(generated_model, *matrix) for matrix in GENERATED]
+    jobs += [delayed(measure)(forest_model, seed) for seed in range(N_FORESTS)]
     jobs += [delayed(measure)(random_model, seed) for seed in range(N_RANDOM_MODELS)]
     measured = Parallel(-1)(jobs)
     prices = {cpu: prices_on(cpu, measured) for cpu in CPUS}

@@ -5,6 +5,7 @@ import numpy as np
 from nearsense.data.framing import Framing, Windowing
 from nearsense.learners.features import catalogue
 from nearsense.model.dense import Dense
+from nearsense.model.forest import Forest
 from nearsense.model.lookup import Lookup
 from nearsense.model.model import IntegerModel
 from nearsense.model.projection import Generator, Projection
@@ -13,7 +14,7 @@ from nearsense.model.tables import Bins, TableSum
 from nearsense.model.tree import SumProduct
 
 MATRICES = ("ternary", "real", "lfsr", "cellular", "sparse")
-FAMILIES = ("tables", "tree", "layers", "window", *MATRICES)
+FAMILIES = ("tables", "tree", "layers", "forest", "window", *MATRICES)
 
 
 def random_model(family, seed, inputs=None, classes=None, labels=None, names=None):
@@ -32,7 +33,7 @@ def random_model(family, seed, inputs=None, classes=None, labels=None, names=Non
             bits = rng.integers(1, 6, inputs)
         low = rng.integers(-32768, 32767, inputs)
         high = np.minimum(low + 2 ** rng.uniform(0, 17, inputs), 32767).astype(int)
-        make = {"tables": tables, "tree": tree, "layers": looked_up}[family]
+        make = {"tables": tables, "tree": tree, "layers": looked_up, "forest": forest}[family]
         stages = [Bins.spanning(low, high, bits), *make(rng, inputs, 1 << bits.max(), classes)]
     scale = InputScale(offset=np.zeros(inputs), step=np.ones(inputs), missing=np.zeros(inputs))
     labels = np.arange(classes) if labels is None else np.array(labels)
@@ -71,6 +72,20 @@ def tree(rng, inputs, bins, classes):
         chances=np.maximum(np.rint(65535 * chances), 1),
         evidence=np.rint(32767 * evidence),
         priors=rng.integers(1, 32768, classes),
+    )
+    return [stage]
+
+
+def forest(rng, inputs, bins, classes, is_wide=False):
+    """The leaves fill the packed sums, and some thresholds lie past the last bin."""
+    count = int(rng.choice([1, 3, 5, 17]))
+    size = 2 ** int(rng.integers(1, 8))
+    top = 255 // count
+    stage = Forest(
+        features=rng.integers(inputs, size=(count, size - 1)),
+        thresholds=rng.integers(bins + 1, size=(count, size - 1)),
+        leaves=rng.integers(rng.choice([0, top - 1]), top + 1, (count, size, classes)),
+        is_wide=is_wide,
     )
     return [stage]
 

@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from nearsense.codegen.forest import forest_counts
 from nearsense.codegen.layout import LAYOUTS, Pipeline
 from nearsense.hardware.config import Counts
 from nearsense.hardware.sensing import MIN_CELLS, SPARSE_BANDS
 from nearsense.model.dense import Dense
 from nearsense.model.features import Features
+from nearsense.model.forest import Forest
 from nearsense.model.lookup import Lookup
 from nearsense.model.model import IntegerModel
 from nearsense.model.projection import Projection
@@ -86,9 +88,10 @@ def counts_of(model: IntegerModel, skipped_stages: int = 0) -> tuple[Counts, Cou
     pipeline = Pipeline.of(model)
     classes = len(model.classes)
     bins_name = f"{pipeline.bins.form} bins"
-    values = len(pipeline.bins.low)
+    # A forest compares values with the edges of their bins, and so needs no code for bins.
+    values = 0 if isinstance(pipeline.tables, Forest) else len(pipeline.bins.low)
     is_unrolled = classes <= UNROLLED_CLASSES
-    code = Counter({bins_name: 1, "comparisons": classes if is_unrolled else 0})
+    code = Counter({bins_name: min(values, 1), "comparisons": classes if is_unrolled else 0})
     steps = Counter({"call": 1, bins_name: values, "classes": classes})
     # The compiler folds a loop of one iteration, and its table, into the code.
     code["bins loop"] = steps["bins loop"] = values > 1
@@ -200,6 +203,7 @@ COUNTERS: dict[str, Callable[..., tuple[Counts, Counts]]] = {
     "features": _features,
     "table_sum": _table_sum,
     "lookup": _lookup,
+    "forest": forest_counts,
     "dense": _dense,
     "sum_product": _sum_product,
     "projection": _projection,

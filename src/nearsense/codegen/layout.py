@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from nearsense.arrays import Ints
+from nearsense.codegen.forest import forest_context, forest_words
 from nearsense.codegen.text import listing, number
 from nearsense.errors import InputError
 from nearsense.hardware import sensing
 from nearsense.model.dense import Dense
 from nearsense.model.features import Features
+from nearsense.model.forest import Forest
 from nearsense.model.lookup import Lookup
 from nearsense.model.model import AnyStage, IntegerModel
 from nearsense.model.projection import Projection
@@ -56,7 +58,7 @@ class Pipeline:
 
     front: Projection | Features | None
     bins: Bins
-    tables: TableSum | SumProduct | Lookup | None
+    tables: TableSum | SumProduct | Lookup | Forest | None
     layers: list[Dense]
 
     @classmethod
@@ -72,14 +74,15 @@ class Pipeline:
 
         front = take(Projection) or take(Features)
         bins = take(Bins)
-        tables = take(TableSum) or take(SumProduct) or take(Lookup)
+        tables = take(TableSum) or take(SumProduct) or take(Lookup) or take(Forest)
         layers = []
         while layer := take(Dense):
             layers.append(layer)
         is_supported = (
             bins is not None
             and not stages
-            and bool(layers) != isinstance(tables, TableSum | SumProduct)
+            and bool(layers) != isinstance(tables, TableSum | SumProduct | Forest)
+            and (not isinstance(tables, Forest) or tables.is_wide == bins.is_wide)
             and all(layer.ceiling for layer in layers[:-1])
             and bins.tops.max() <= INT16.max
         )
@@ -90,10 +93,14 @@ class Pipeline:
 
     def context(self) -> Context:
         bins_type = "int32_t" if isinstance(self.front, Projection) else "int16_t"
+        tables = _optional_stage(self.tables)
+        if tables and isinstance(self.tables, Forest):
+            value_bytes = np.dtype(bins_type.removesuffix("_t")).itemsize
+            tables["entries"] = Table("uint32_t", forest_words(self.tables, self.bins, value_bytes))
         return {
             "front": _optional_stage(self.front),
             "bins": _bins(self.bins) | {"type": bins_type},
-            "tables": _optional_stage(self.tables),
+            "tables": tables,
             "layers": [_dense(layer) for layer in self.layers],
         }
 
@@ -229,6 +236,7 @@ LAYOUTS: dict[str, Callable[..., Context]] = {
     "features": _features,
     "table_sum": _table_sum,
     "lookup": _lookup,
+    "forest": forest_context,
     "sum_product": _sum_product,
     "projection": _projection,
 }

@@ -17,6 +17,7 @@ from nearsense.model.decisions import first_highest
 from nearsense.model.dense import Dense
 from nearsense.model.device import Device, as_one_stream, predict_classes
 from nearsense.model.features import Features
+from nearsense.model.forest import Forest
 from nearsense.model.lookup import Lookup
 from nearsense.model.memory import Footprint
 from nearsense.model.projection import Projection
@@ -26,7 +27,7 @@ from nearsense.model.stored import parse_versioned
 from nearsense.model.tables import Bins, TableSum
 from nearsense.model.tree import SumProduct
 
-AnyStage = Bins | TableSum | SumProduct | Lookup | Features | Projection | Dense
+AnyStage = Bins | TableSum | SumProduct | Lookup | Features | Projection | Dense | Forest
 LabelType = Literal["text", "int", "float", "bool"]
 LABEL_TYPES: dict[str, LabelType] = {"i": "int", "u": "int", "f": "float", "b": "bool"}
 
@@ -113,7 +114,13 @@ class IntegerModel(Record):
 
     @property
     def data_bytes(self) -> int:
-        return sum(stage.data_bytes for stage in self.stages)
+        return sum(stage.data_bytes for stage in self._generated_stages)
+
+    @property
+    def _generated_stages(self) -> list[AnyStage]:
+        """The stages that have code. A forest's thresholds stand in for its bins."""
+        has_forest = isinstance(self.stages[-1], Forest)
+        return [stage for stage in self.stages if not (has_forest and isinstance(stage, Bins))]
 
     @property
     def ram_bytes(self) -> int:
@@ -128,7 +135,7 @@ class IntegerModel(Record):
 
     @property
     def operations(self) -> int:
-        return sum(stage.operations for stage in self.stages)
+        return sum(stage.operations for stage in self._generated_stages)
 
     def scores(self, inputs: Ints) -> Ints:
         """Integer scores (classes, rows) for scaled int32 inputs (inputs, rows)."""
