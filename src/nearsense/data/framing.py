@@ -74,6 +74,8 @@ class Framing(BaseModel):
         What the user asked for, and the rate of the recordings that it was trained on.
     is_filtered : tuple of bool
         For each input, whether its sensor filters before it samples.
+    is_audio : bool or None
+        Whether the samples are PCM, behind a filter that removes what their rate cannot hold.
     smoothing : int
         How many windows in a row must agree before the decision changes.
     restart_s : float or None
@@ -88,6 +90,7 @@ class Framing(BaseModel):
     hop_s: Positive
     recorded_hz: Positive
     is_filtered: tuple[bool, ...]
+    is_audio: bool | None = None
     smoothing: Annotated[int, Field(ge=1, le=MAX_SMOOTHING)] = 1
     restart_s: Positive | None = None
 
@@ -125,6 +128,10 @@ class Framing(BaseModel):
         """Return the device's sampling period, in samples of a recording at this rate."""
         step = recorded_hz / self.rate_hz
         return 1.0 if abs(step - 1) <= RATE_TOLERANCE else step
+
+    def decimation(self, recorded_hz: float) -> float:
+        """Return how many times narrower than such a recording's an anti-alias filter's band is."""
+        return max(self.step(recorded_hz), 1.0) if self.is_audio else 1.0
 
     def cell_names(self, channels: tuple[str, ...]) -> tuple[str, ...]:
         """Return a name for each value of a window: all channels of one sample, then the next."""

@@ -118,10 +118,13 @@ def read_windows(
     recording = windows.recording[window]
     spans = (recordings.starts[recording], recordings.stops[recording])
     widths = np.where(framing.is_filtered, filter_width(framing, recordings), 0.0)
+    decimation = framing.decimation(recordings.rate_hz)
     values = np.empty((len(channels), len(instants)))
     for width in set(widths.tolist()):
         is_alike = widths == width
-        values[is_alike] = resample(recordings.signals, channels[is_alike], instants, *spans, width)
+        values[is_alike] = resample(
+            recordings.signals, channels[is_alike], instants, *spans, width, decimation
+        )
     return np.stack([signal.take(numbers) for signal in values], axis=1)
 
 

@@ -205,12 +205,15 @@ def _margins_of(replayed: Replay) -> Ints:
 def _can_switch(fitted: FittedCandidate) -> bool:
     """A change of setting empties the window, which overlap and smoothing both rely on.
 
-    It also restarts the chips, which must not hold up the next window for long.
+    It also restarts the chips, which must not hold up the next window for long. No exported code
+    changes a microphone's mode.
     """
     framing = fitted.model.framing
     if fitted.model.projection:
         return False
     if framing is None:
         return True
+    if framing.is_audio:
+        return False
     is_in_time = timer_period_s([framing]) <= (1 + MAX_TIMING_ERROR) * framing.hop_s
     return is_in_time and framing.hop_s >= framing.window_s and framing.smoothing == 1
