@@ -9,11 +9,13 @@ from itertools import product
 
 from nearsense.api.assembly import front_of
 from nearsense.api.front import Front
+from nearsense.api.microphones import MicrophoneOptions, built_in_microphones, named_microphones
 from nearsense.api.preparation import WindowOptions, read_and_split
 from nearsense.arrays import Ints
 from nearsense.data.dataset import Dataset
 from nearsense.data.gravity import gravity_problem
 from nearsense.data.names import Columns
+from nearsense.data.sound import is_sound
 from nearsense.errors import InputError, check_choice, listed
 from nearsense.evaluation.choice import unaffordable
 from nearsense.evaluation.metrics import Metric
@@ -31,6 +33,7 @@ from nearsense.learners.naive_bayes import NaiveBayes
 from nearsense.learners.registry import searched_learners
 from nearsense.learners.structure import given_parents
 from nearsense.learners.tan import Tan
+from nearsense.loading.loader import load
 from nearsense.loading.sources import Source
 from nearsense.model.memory import Memory, Size
 from nearsense.pipeline.selection import Procedure
@@ -48,6 +51,9 @@ log = logging.getLogger("nearsense")
 
 METHODS = ("best", "paper")
 NETWORKS = ("naive", "tan")
+DEFAULT_LADDER = "generic"
+DEFAULT_MCU = "stm32l031"
+DEFAULT_AUDIO_MCU = "stm32l452"
 BYTES_PER_KB = 1024
 # The rest of a microcontroller's memory is left for the user's firmware.
 MODEL_SHARE_OF_MCU = 0.5
@@ -57,7 +63,7 @@ type Tree = Mapping[str, str | None] | Sequence[int | None]
 def tune(
     data: Source,
     *,
-    hardware: Hardware = "generic",
+    hardware: Hardware | None = None,
     method: str = "best",
     network: str | Tree = "naive",
     max_flash: Size = None,
@@ -67,7 +73,7 @@ def tune(
     hop_s: float | None = None,
     background: object = None,
     smoothing: int = 1,
-    mcu: str | os.PathLike[str] = "stm32l031",
+    mcu: str | os.PathLike[str] | None = None,
     bus: str = "spi",
     pull_up_ohms: float | None = None,
     battery_mah: float = Battery.capacity_mah,
@@ -75,6 +81,7 @@ def tune(
     self_discharge: float = Battery.self_discharge,
     shelf_life_years: float = Battery.shelf_life_years,
     tilt_deg: float = DEFAULT_TILT_DEG,
+    full_scale_db_spl: float | None = None,
     budgets: float | Sequence[float] | None = None,
     min_accuracy: float | None = None,
     test: Source | None = None,
@@ -88,8 +95,9 @@ def tune(
     Parameters
     ----------
     data : Dataset, or anything that `load` reads
-    hardware : str, path or list
+    hardware : str, path or list, optional
         A noise ladder or a real part, built in or as a TOML file. Several parts are compared.
+        By default the ladder "generic" or, for sound, the built-in microphones.
     method : "best" or "paper"
         "paper" searches for a Bayesian network. "best" also trains tables and hidden layers.
     network : "naive", "tan", mapping or sequence
@@ -103,8 +111,9 @@ def tune(
         The class that means "none of these", to count false alarms in.
     smoothing : int
         How many windows in a row must agree before the decision changes.
-    mcu : str or path
-        With real parts: the microcontroller.
+    mcu : str or path, optional
+        With real parts: the microcontroller. By default "stm32l031", or for a microphone
+        "stm32l452".
     bus : str
         With real parts: "spi" at 8 MHz or "i2c" at 400 kHz, or with a clock, such as "i2c:100k".
     pull_up_ohms : float, optional
@@ -114,6 +123,9 @@ def tune(
         capacity that the battery loses in a year, and the longest that it lasts.
     tilt_deg : float
         With real parts: the standard deviation of each board's mounting, about each axis.
+    full_scale_db_spl : float, optional
+        With microphones: the level of a sine that just fills the recordings' range. By default
+        90 dB SPL, which puts ordinary recordings of speech at the level of conversation.
     budgets : float or list of float
         Ask for the best point whose power is at most each of these.
     min_accuracy : float, optional
@@ -139,25 +151,45 @@ def tune(
         self_discharge=self_discharge,
         shelf_life_years=shelf_life_years,
     )
+    has_default_models = (method, network) == ("best", "naive")
+    if hardware is None:
+        data = load(data)
+        hardware = DEFAULT_LADDER
+        if has_default_models and window_s != 0 and is_sound(data):
+            hardware = built_in_microphones(_read_mcu(mcu or DEFAULT_AUDIO_MCU))
     devices = parse_devices(hardware)
     options: dict[str, object] = {"hardware": format_devices(devices), "method": method}
     board = None
-    if sensors := _real_sensors(devices):
+    has_motion_options = (tilt_deg, bus, pull_up_ohms) != (DEFAULT_TILT_DEG, "spi", None)
+    microphones = None
+    if named_microphones(devices):
+        if has_motion_options:
+            raise InputError("A microphone has no `tilt_deg`, `bus` or `pull_up_ohms`. Omit them.")
+        board = Board(mcu=_read_mcu(mcu or DEFAULT_AUDIO_MCU), battery=battery)
+        data = load(data)
+        microphones = MicrophoneOptions.of(devices, data, full_scale_db_spl)
+        memory = _within_mcu(memory, board.mcu, max_flash, max_ram, 0)
+        options |= _board_options(board) | {"full_scale_db_spl": microphones.full_scale_db_spl}
+    elif full_scale_db_spl is not None:
+        raise InputError(
+            "`full_scale_db_spl` is for microphones. Give one as `hardware`, or leave it out."
+        )
+    elif sensors := _real_sensors(devices):
         board = Board(
-            mcu=_read_mcu(mcu),
+            mcu=_read_mcu(mcu or DEFAULT_MCU),
             bus=Bus.of(bus, pull_up_ohms, sensors),
             battery=battery,
             tilt_deg=float(tilt_deg),
         )
         init_data_bytes = max(sensor.init_data_bytes for sensor in sensors)
         memory = _within_mcu(memory, board.mcu, max_flash, max_ram, init_data_bytes)
-        options |= _board_options(board)
-    elif (tilt_deg, bus, pull_up_ohms) != (DEFAULT_TILT_DEG, "spi", None):
+        options |= _board_options(board) | {"bus": str(board.bus), "tilt_deg": board.tilt_deg}
+    elif has_motion_options:
         raise InputError(
             "`tilt_deg`, `bus` and `pull_up_ohms` are for real parts. Give one as `hardware`, or "
             "leave them out."
         )
-    if (method, network) != ("best", "naive"):
+    if not has_default_models:
         if window_s or board:
             raise InputError("Windows use trained models. Leave out `method` and `network`.")
         window_s = 0
@@ -179,6 +211,8 @@ def tune(
         space: ConfigSpace
         if board is None:
             space = LadderSpace(_read_ladders(devices, training, search_options))
+        elif microphones:
+            space = microphones.space(training.windowing, board)
         else:
             space = _part_space(devices, split, board)
         searches = [WindowSearch(options=search_options, space=space, learners=learners)]
@@ -208,9 +242,7 @@ def _board_options(board: Board) -> dict[str, object]:
         "mcu": board.mcu.name,
         "supply_v": board.mcu.supply_v,
         "stand_in_for": board.mcu.actual_core,
-        "bus": str(board.bus),
         "battery": asdict(board.battery),
-        "tilt_deg": board.tilt_deg,
     }
 
 

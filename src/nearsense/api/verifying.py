@@ -62,6 +62,12 @@ def _recordings(
 
     models = list(firmware.units.values())
     framing = models[0].framing
+    if framing and framing.is_audio:
+        raise InputError(
+            f"{firmware.folder}: takes a microphone's samples from your own code, so it has no "
+            "sensor loop to replay. To run it on your recordings, export with `vectors` and verify "
+            "without `replay`. For its accuracy on them, use evaluate."
+        )
     if firmware.device is None or framing is None:
         raise InputError(
             f"{firmware.folder}: has no sensor loop to replay. Tune with a real part as "

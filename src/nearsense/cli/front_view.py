@@ -17,6 +17,7 @@ from nearsense.results.descriptions import (
     interval,
     percent,
     saving_of,
+    sound_level_of,
     summary,
 )
 from nearsense.results.run_folder import REPORT
@@ -37,7 +38,8 @@ def show_front(front: Front, folder: Path, data: str) -> None:
     say()
     say(f"Recommended: {summary(front, best)}")
     by_cause = dict(current_facts(front, best))["Current"]
-    for line in filter(None, (saving_of(front, best), by_cause, events_of(best.events))):
+    lines = (saving_of(front, best), by_cause, sound_level_of(best), events_of(best.events))
+    for line in filter(None, lines):
         say(line)
     if front.options.get("background") and best.recall:
         recalls = [f"{name} {percent(share)} %" for name, share in best.recall.items()]

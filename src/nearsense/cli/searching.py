@@ -115,13 +115,18 @@ def tune(
         list[str] | None,
         opt.option(
             metavar="NAME|FILE",
-            text="A noise ladder (by default generic) or a real part; see `nearsense parts`. "
-            "Several parts are compared.",
+            text="A noise ladder or a real part; see `nearsense parts`. Several are compared. "
+            "By default generic, or for sound the microphones.",
         ),
     ] = None,
     mcu: Annotated[
-        str, opt.option(metavar="NAME|FILE", panel="Real parts", text="The microcontroller.")
-    ] = "stm32l031",
+        str | None,
+        opt.option(
+            metavar="NAME|FILE",
+            panel="Real parts",
+            text="The microcontroller. By default stm32l031, or for microphones stm32l452.",
+        ),
+    ] = None,
     bus: Annotated[
         str,
         opt.option(
@@ -148,6 +153,14 @@ def tune(
             metavar="DEGREES", panel="Real parts", text="How much mountings differ, as a deviation."
         ),
     ] = 3,
+    full_scale_spl: Annotated[
+        float | None,
+        opt.option(
+            metavar="DB",
+            panel="Real parts",
+            text="For microphones: the dB SPL of a full-scale sine in the data. By default 90.",
+        ),
+    ] = None,
     method: Annotated[
         Method, opt.option(text="paper searches for a Bayesian network; best also trains models.")
     ] = Method.best,
@@ -159,7 +172,7 @@ def tune(
     """Find the cheapest noise level for each channel, or mode for a real sensor."""
     search = partial(
         nearsense.tune,
-        hardware=hardware or "generic",
+        hardware=hardware or None,
         mcu=mcu,
         bus=bus,
         pull_up_ohms=pull_up,
@@ -168,6 +181,7 @@ def tune(
         self_discharge=self_discharge,
         shelf_life_years=shelf_life_years,
         tilt_deg=tilt,
+        full_scale_db_spl=full_scale_spl,
         method=method.value,
         network=network.value,
     )

@@ -22,6 +22,7 @@ FLAGS = {
         *("annotations", "merge", "pattern", "bus", "replay", "shelf_life_years"),
     )
 } | {
+    "full_scale_db_spl": "--full-scale-spl",
     "hop_s": "--hop",
     "pull_up_ohms": "--pull-up",
     "rate_hz": "--rate",

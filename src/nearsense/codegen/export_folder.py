@@ -15,6 +15,7 @@ from nearsense.codegen.facts import Facts
 from nearsense.codegen.text import checked_name
 from nearsense.errors import InputError
 from nearsense.folders import is_marked, not_ours, output_folder, write_whole
+from nearsense.hardware.mcu import Core
 from nearsense.model.model import IntegerModel
 from nearsense.model.record import Record
 from nearsense.model.stored import parse_versioned
@@ -27,13 +28,17 @@ GENERATOR = "nearsense export"
 
 
 class Manifest(Record):
-    """What an export wrote: each file's SHA-256 by its path, and for a switch its margin."""
+    """What an export wrote: each file's SHA-256 by its path, and for a switch its margin.
+
+    `cpu` is the core that it was priced for, where no sensor loop says so.
+    """
 
     format: Literal[1] = 1
     generator: Literal["nearsense export"] = "nearsense export"
     name: Annotated[str, AfterValidator(checked_name)]
     margin: int | None = None
     stops_early: bool | None = None
+    cpu: Core | None = None
     files: dict[str, str]
 
 
@@ -71,7 +76,8 @@ def export(
 
     folder = output_folder(Path(folder))
     old_hashes = _previous_hashes(folder, name)
-    files = library_files(model, name, facts or Facts(), rows)
+    facts = facts or Facts()
+    files = library_files(model, name, facts, rows)
     new_hashes = {path: digest(text.encode()) for path, text in files.items()}
     all_hashes = new_hashes | old_hashes
     on_disk = _hashes_on_disk(folder, all_hashes)
@@ -84,7 +90,7 @@ def export(
         if is_generated(path):
             raise not_ours(folder / path, "ours")
 
-    manifest = Manifest(name=name, files=all_hashes)
+    manifest = Manifest.model_validate({"name": name, "cpu": facts.cpu, "files": all_hashes})
     if isinstance(model, Switch):
         switch = {"margin": model.margin, "stops_early": model.stops_early}
         manifest = manifest.model_copy(update=switch)

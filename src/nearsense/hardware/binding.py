@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nearsense.data.dataset import Dataset
 from nearsense.data.names import Columns, axis_of
+from nearsense.data.sound import is_sound
 from nearsense.data.units import SIZES, Quantity, size_of
 from nearsense.errors import InputError, listed
 from nearsense.hardware.files import missing_section, read_hardware
@@ -93,6 +94,11 @@ def bind(device: DeviceParts, dataset: Dataset) -> list[SensorBinding]:
         part = read_hardware(hardware).sensor
         if part is None:
             raise missing_section(hardware, "sensor", "a device of real parts")
+        if is_sound(dataset):
+            raise InputError(
+                f"{dataset.source}: is sound, which the {part.name} does not measure. Give a "
+                "microphone such as t5838 as `hardware` or, if it is vibration, give its `units`."
+            )
         names = Columns(dataset.source, dataset.channels).matching(pattern or "*")[0]
         taken = {channel for binding in bindings for channel in binding.channels}
         free = [c for c, name in enumerate(dataset.channels) if name in names and c not in taken]

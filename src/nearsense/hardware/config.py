@@ -44,7 +44,7 @@ class Cost:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SensorConfig(ABC):
-    """Ladder levels, a sensing matrix, or chips in a mode."""
+    """Ladder levels, a sensing matrix, or chips or a microphone in a mode."""
 
     gives_measurements: ClassVar[bool] = False
     sampling: Sampling = field(default_factory=Sampling)
@@ -67,7 +67,7 @@ class SensorConfig(ABC):
 
     @property
     def setup(self) -> Setup | None:
-        """Its real parts, if it has any."""
+        """The real parts that a sensor loop drives, if it has any."""
         return None
 
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from nearsense.errors import InputError, first_fault, suggestion
 from nearsense.hardware.mcu import McuSection
+from nearsense.hardware.microphone_part import MicrophoneSection
 from nearsense.hardware.sections import Amount, Bits, Positive, Section
 from nearsense.hardware.sensor_part import SensorSection
 
@@ -74,6 +75,7 @@ class HardwareFile(Section):
     ladder: LadderSection | None = None
     compressive: CompressiveSection | None = None
     sensor: SensorSection | None = None
+    microphone: MicrophoneSection | None = None
     mcu: McuSection | None = None
     channels: dict[str, ChannelSection] = Field(default_factory=dict)
     shared: dict[str, SharedSection] = Field(default_factory=dict, max_length=MAX_SHARED_COSTS)

@@ -6,11 +6,10 @@ import polars as pl
 import soundfile
 
 from nearsense.data.limits import check_bytes
+from nearsense.data.sound import FULL_SCALE
 from nearsense.io.files import File
 from nearsense.io.table import Table
 
-# Files of any depth are read as the counts of a 16-bit converter.
-FULL_SCALE = 2**15
 BYTES_PER_VALUE = 8
 
 

@@ -45,6 +45,7 @@ def details(front: AnyFront, point: PointRecord | PolicyRecord) -> dict[str, Any
             ),
         ]
     facts += [
+        ("Sound", descriptions.sound_level_of(point)),
         ("Validation", f"{descriptions.percent(point.validation_accuracy)} %"),
         ("Events", descriptions.events_of(point.events)),
     ]

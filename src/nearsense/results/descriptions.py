@@ -9,6 +9,7 @@ from nearsense.evaluation.choice import recommend
 from nearsense.evaluation.events import Events
 from nearsense.hardware.battery import HOURS_PER_YEAR
 from nearsense.hardware.board import Currents
+from nearsense.hardware.mcu import INTERFACE_TITLES
 from nearsense.results.front import AnyFront
 from nearsense.results.points import PointRecord, PolicyRecord, TestedRecord
 
@@ -133,12 +134,52 @@ def causes_of(currents: Currents | None) -> str:
 def conditions_of(front: AnyFront, point: TestedRecord) -> str:
     """Return the supply voltages and the bus at which the currents hold."""
     options = front.options
-    if not (options.get("supply_v") and options.get("bus")):
+    bus = options.get("bus")
+    if point.microphone:
+        interface = point.microphone.interface
+        bus = "the ADC" if interface == "analog" else INTERFACE_TITLES[interface]
+    if not (options.get("supply_v") and bus):
         return ""
     supplies = {each.part: each.supply_v for each in point.sensors or () if each.supply_v}
     supplies[options["mcu"]] = options["supply_v"]
     parts = " and ".join(f"the {name} at {volts:g} V" for name, volts in supplies.items())
-    return f"For {parts}, on {options['bus']}."
+    return f"For {parts}, on {bus}."
+
+
+def sound_level_of(point: TestedRecord) -> str:
+    """Return how loud the recordings were taken to be, which no sound file states."""
+    microphone = point.microphone
+    if microphone is None:
+        return ""
+    return (
+        f"The recordings' full scale is taken to be {microphone.full_scale_db_spl:g} dB SPL. "
+        f"The microphone adds {microphone.noise_db_spl:.0f} dB SPL of noise."
+    )
+
+
+def capture_of(point: TestedRecord) -> str:
+    """Return how a microphone must be read for the point's figures to hold."""
+    microphone = point.microphone
+    if microphone is None:
+        return ""
+    rate = f"{microphone.port_rate_hz / 1000:g} kHz"
+    if microphone.interface == "analog":
+        text = (
+            f"Amplify it {microphone.amplifier_gain} times through a low-pass filter, and sample "
+            f"it at {rate} with an ADC whose range is the supply."
+        )
+    else:
+        text = (
+            f"Run its {INTERFACE_TITLES[microphone.interface]} clock at "
+            f"{microphone.clock_hz / 1000:g} kHz, for PCM at {rate}."
+        )
+    if microphone.decimation > 1:
+        nyquist_khz = microphone.port_rate_hz / microphone.decimation / 2000
+        text += (
+            f" Filter out what is above {nyquist_khz:g} kHz, and keep one sample in "
+            f"{microphone.decimation}."
+        )
+    return f"{text} The input is 24-bit PCM * {microphone.multiplier} >> {microphone.shift}."
 
 
 def core_of(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
@@ -202,11 +243,14 @@ def point_facts(front: AnyFront, point: PointRecord) -> Facts:
         *current_facts(front, point),
         ("Events", events_of(point.events)),
         ("Sensing", sensing),
+        ("Sound", sound_level_of(point)),
         ("Cost", _cost(front, point)),
     ]
     return Facts(
         lines=_with_caveats(lines, point),
         sensors=[sensor.model_dump() for sensor in point.sensors or ()],
+        capture=capture_of(point),
+        cpu=point.cpu if point.microphone else None,
         units=dict(zip(front.channels, front.units, strict=True)),
         levels=dict(zip(front.channels, point.levels or (), strict=False)),
     )

@@ -16,7 +16,7 @@ log = logging.getLogger("nearsense")
 
 def device_file(front: AnyFront, points: Sequence[PointRecord], folder: Path) -> DeviceFile | None:
     """Return that of a point, or of a policy's two, or None where no loop can be written."""
-    if points[0].mode is None:
+    if points[0].mode is None or points[0].microphone:
         return None
     setups = [point.setup for point in points if point.setup]
     if not setups:

@@ -21,6 +21,7 @@ from nearsense.codegen.cost import DEFAULT_CPU, estimate
 from nearsense.codegen.loop_cost import loop_flash_bytes, loop_ram_bytes
 from nearsense.evaluation.events import Events
 from nearsense.hardware.board import Currents
+from nearsense.hardware.mcu import Interface
 from nearsense.hardware.setup import Setup
 from nearsense.model.model import IntegerModel
 from nearsense.model.record import bits_needed, require
@@ -57,6 +58,23 @@ class RegisterValue(Entry):
     value: Byte
 
 
+class MicrophoneSetting(Entry):
+    """How a microphone is read. A model's input is its 24-bit PCM × `multiplier` >> `shift`."""
+
+    interface: Interface
+    clock_hz: Positive
+    port_rate_hz: Positive
+    decimation: PositiveInt
+    amplifier_gain: PositiveInt
+    multiplier: Byte
+    shift: Annotated[int, Field(ge=0, lt=31)]
+    full_scale_db_spl: Positive
+    noise_db_spl: float
+    startup_ms: Positive
+    block_samples: PositiveInt
+    buffer_samples: PositiveInt
+
+
 class SensorSetting(Entry):
     """One chip. `derived` names its figures that its datasheet does not print."""
 
@@ -68,6 +86,7 @@ class SensorSetting(Entry):
     derived: list[str]
     supply_v: Positive | None = None
     note: str
+    microphone: MicrophoneSetting | None = None
 
 
 class RatedRecord(Entry):
@@ -84,6 +103,10 @@ class RatedRecord(Entry):
     battery_days: Positive | None = None
     estimated: bool | None = None
     sensors: list[SensorSetting] | None = None
+
+    @property
+    def microphone(self) -> MicrophoneSetting | None:
+        return self.sensors[0].microphone if self.sensors else None
 
 
 class SettingRecord(RatedRecord):
@@ -138,10 +161,15 @@ class PointRecord(SettingRecord, TestedRecord):
 
     @classmethod
     def of(
-        cls, model: IntegerModel, point_id: str, setup: Setup | None = None, **figures: Any
+        cls,
+        model: IntegerModel,
+        point_id: str,
+        setup: Setup | None = None,
+        cpu: str = DEFAULT_CPU,
+        **figures: Any,
     ) -> Self:
         """Return the point of a model and any real parts, with its sizes and these other keys."""
-        cpu = setup.board.mcu.core if setup else DEFAULT_CPU
+        cpu = setup.board.mcu.core if setup else cpu
         cost = asdict(estimate(model, cpu))
         if setup:
             cost["flash_bytes"] += loop_flash_bytes([setup], [model])

@@ -57,7 +57,9 @@ class Firmware:
     @property
     def cpu(self) -> str:
         """The core that it was priced for."""
-        return self.device.setups[0].board.mcu.core if self.device else DEFAULT_CPU
+        if self.device:
+            return self.device.setups[0].board.mcu.core
+        return self.manifest.cpu or DEFAULT_CPU
 
     @cached_property
     def loop(self) -> SensorLoop:
