@@ -3,10 +3,11 @@
 Run with `uv run --group bench benchmarks/cmsis_mfcc.py`. It needs a C compiler for the host, and
 the first run fetches CMSIS-DSP's source with pip.
 
-The firmware, in cmsis_mfcc.c, finds the word by its level, sets a gain, and runs the unchanged
-`arm_mfcc_q15` on frames that are spread over the word. That takes far fewer frames than a fixed hop
-over the whole window, which is tried too. It is built for speed, and a count is the most over 30
-test clips. On those, its scores must equal the ones that the accuracies come from.
+The firmware, in cmsis_mfcc.c, sets a gain and runs the unchanged `arm_mfcc_q15` on frames that are
+spread evenly, either over the word, which it finds by its level, or over the whole window. Each way
+keeps its own Pareto set, because the training and the test speakers rank them differently. It is
+built for speed, and a count is the most over 30 test clips. On those, its scores must equal the
+ones that the accuracies come from.
 
 All choices are made by holding out each training speaker in turn, and the chosen models are fitted
 again on all of them. Flash includes the 32 kB of twiddle factors that the library's real FFT links
@@ -90,8 +91,8 @@ WORD_FRAMINGS = (
     (256, 24, 3),
     (512, 8, 1),
 )
-# About end to end, and overlapping by half.
-WINDOW_FRAMINGS = ((256, 26, 2), (256, 52, 4))
+# The last two are about end to end, and overlapping by half.
+WINDOW_FRAMINGS = ((64, 8, 1), (64, 12, 1), (64, 24, 2), (128, 24, 2), (256, 26, 2), (256, 52, 4))
 # A short frame has few bins to share among bands, and each band costs a logarithm.
 MAX_BANDS = {32: 8, 64: 12, 128: 16}
 HIDDEN_UNITS = (32, 96, 256)
@@ -519,19 +520,27 @@ def front(training, test, window_samples):
     Returns
     -------
     list of Point
-        Cheapest first. Accuracies are shares of the clips, and instructions are for one decision.
+        The Pareto set of frames over the word, then that of frames over the whole window, each
+        cheapest first. Accuracies are shares of the clips, and instructions are for one decision.
     """
     search = Search(training, window_samples)
     search.try_sizes(search.tuned())
     test_clips, test_labels, _ = clips_of(test, window_samples)
     counted_clips = test_clips[np.linspace(0, len(test_clips) - 1, COUNTED_CLIPS, dtype=int)]
-    points = []
-    for design in pareto_set(search.accuracies, search.rough_instructions, search.validate):
+
+    def point_of(design):
         mlp = fit(design, search.features(design.front_end), search.labels)
         test_accuracy = mlp.accuracy(extract(design.front_end, test_clips), test_labels)
         costs = measure(design.front_end, mlp, counted_clips)
-        points.append(Point(str(design), search.validate(design), test_accuracy, *costs))
-    return pareto_set(points, attrgetter("instructions"), attrgetter("validation_accuracy"))
+        return Point(str(design), search.validate(design), test_accuracy, *costs)
+
+    def best_points(designs):
+        points = map(point_of, pareto_set(designs, search.rough_instructions, search.validate))
+        return pareto_set(points, attrgetter("instructions"), attrgetter("validation_accuracy"))
+
+    over_word = [each for each in search.accuracies if each.front_end.threshold_percent]
+    over_window = [each for each in search.accuracies if each not in over_word]
+    return best_points(over_word) + best_points(over_window)
 
 
 def main():
