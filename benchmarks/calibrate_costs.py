@@ -24,8 +24,9 @@ from nearsense import (
     verify,
 )
 from nearsense.codegen import cost
+from nearsense.codegen.window_cost import sample_counts
 from nearsense.data.framing import Framing, Windowing
-from nearsense.learners.features import catalogue
+from nearsense.learners.families import summary_features
 from nearsense.model.forest import MAX_SCORE, Forest
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
@@ -134,7 +135,7 @@ def compressive_model(rng, X, y, sensing):
 def windowed_model(rng, n_classes):
     samples = int(rng.choice([3, 6, 12, 25, 50, 128]))
     width = int(rng.choice([3, 6]))
-    offered = catalogue(samples, width, [(0, 1, 2), (3, 4, 5)][: width // 3])
+    offered = summary_features(samples, width, [(0, 1, 2), (3, 4, 5)][: width // 3])
     chosen = rng.permutation(len(offered.features))[: rng.choice([3, 6, 20, 40])]
     features = offered.take(np.sort(chosen))
 
@@ -200,7 +201,7 @@ def prices_on(cpu, measured):
     code, steps = zip(*map(cost.counts_of, models), strict=True)
     data_bytes = np.array([model.data_bytes for model in models])
     windowed = [index for index, model in enumerate(models) if model.framing]
-    sample_steps = [cost.sample_counts(models[index].stages[0]) for index in windowed]
+    sample_steps = [sample_counts(models[index].stages[0]) for index in windowed]
     pushes = [results[index].calls[PUSH] for index in windowed]
     return {
         "flash": fit_prices("flash", code, [each.flash_bytes for each in results], data_bytes),

@@ -32,7 +32,7 @@ from nearsense.hardware.loop_current import window_steps
 from nearsense.learners.features import FeatureSet
 from nearsense.model.decisions import margins
 from nearsense.model.device import Conditions, sampled_signals
-from nearsense.model.features import KINDS as FEATURE_KINDS
+from nearsense.model.features import SUMMARY_KINDS as FEATURE_KINDS
 from nearsense.model.features import Feature, Features
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
@@ -79,7 +79,7 @@ def random_model(rng, config, dataset):
     framing = config.framing
     step = config.adc.span / 2.0**config.adc.bits
     scale = InputScale(offset=np.zeros_like(step), step=step, missing=np.zeros_like(step))
-    offered = FeatureSet.of(dataset.channels, config.adc.channels, scale, framing.samples).stage
+    offered = FeatureSet.of(dataset.channels, config.adc.channels, scale, framing).stage
     chosen = rng.permutation(len(offered.features))[: rng.choice([2, 4, 8, 16, 30, 60])]
     features = offered.take(np.sort(chosen))
     signals = sampled_signals(config.sampling, dataset.recordings, Conditions())

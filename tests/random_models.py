@@ -3,7 +3,8 @@
 import numpy as np
 
 from nearsense.data.framing import Framing, Windowing
-from nearsense.learners.features import catalogue
+from nearsense.learners.families import MelBands, Shape, Spectrum, Tones, summary_features
+from nearsense.learners.features import FeatureSet
 from nearsense.model.dense import Dense
 from nearsense.model.forest import Forest
 from nearsense.model.lookup import Lookup
@@ -14,7 +15,7 @@ from nearsense.model.tables import Bins, TableSum
 from nearsense.model.tree import SumProduct
 
 MATRICES = ("ternary", "real", "lfsr", "cellular", "sparse")
-FAMILIES = ("tables", "tree", "layers", "forest", "window", *MATRICES)
+FAMILIES = ("tables", "tree", "layers", "forest", "window", "frames", *MATRICES)
 
 
 def random_model(family, seed, inputs=None, classes=None, labels=None, names=None):
@@ -25,6 +26,11 @@ def random_model(family, seed, inputs=None, classes=None, labels=None, names=Non
     if family == "window":
         inputs = min(inputs, 7)
         framing, stages = windowed(rng, inputs, classes)
+    elif family == "frames":
+        inputs = 1 if seed % 4 == 3 else min(inputs, 4)
+        framing, stages = framed(
+            rng, inputs, classes, (Shape(20), Spectrum(16), Tones(), MelBands(9))[seed % 4]
+        )
     elif family in MATRICES:
         stages = compressive(rng, family, inputs, classes)
     else:
@@ -43,7 +49,7 @@ def random_model(family, seed, inputs=None, classes=None, labels=None, names=Non
 
 def windowed(rng, inputs, classes):
     samples = int(rng.choice([2, 3, 17, 50, 64]))
-    offered = catalogue(samples, inputs, [(0, 1, 2)] * (inputs >= 3))
+    offered = summary_features(samples, inputs, [(0, 1, 2)] * (inputs >= 3))
     stage = offered.take(rng.permutation(len(offered.features))[: rng.choice([1, 4, 40])])
     reach = np.array([1000 if f.kind in ("mean", "min", "max") else 200 for f in stage.features])
     bins = Bins.spanning(-reach, reach, np.full(len(reach), 5))
@@ -52,6 +58,29 @@ def windowed(rng, inputs, classes):
     smoothing = int(rng.choice([1, 3]))
     windowing = Windowing(rate_hz=1, window_s=samples, hop_s=hop_s, smoothing=smoothing)
     return Framing.as_recorded(windowing, inputs), [stage, bins, *head]
+
+
+def framed(rng, inputs, classes, family):
+    """Hops that are no whole number of frames leave samples to skip."""
+    if isinstance(family, Spectrum):
+        family = Spectrum(int(rng.choice([16, 64, 256])))
+    scale = InputScale(offset=np.zeros(inputs), step=np.ones(inputs), missing=np.zeros(inputs))
+    features = None
+    while features is None:
+        samples = int(rng.choice([21, 50, 203, 700]))
+        hop = round(samples * rng.choice([1, 0.83, 0.3]))
+        windowing = Windowing(rate_hz=2000, window_s=samples / 2000, hop_s=hop / 2000)
+        framing = Framing.as_recorded(windowing, inputs)
+        features = FeatureSet.of("xyzw", np.arange(inputs), scale, framing).of_family(family)
+    readings = rng.normal(0, 10 ** rng.uniform(0, 4, 20), (samples * inputs, 20))
+    if features.catalogue.kernel_groups:
+        features = features.with_kernels(30, readings, rng)
+    chosen = np.unique(rng.integers(features.stage.n_features, size=rng.choice([1, 5, 60, 60])))
+    X = features.extract(readings)[:, chosen].astype(int)
+    low, high = X.min(axis=0) - 1, X.max(axis=0) + 1
+    bins = Bins.spanning(low, high, np.full(len(chosen), 8))
+    front = filter(None, features.stages_for(chosen))
+    return framing, [*front, bins, *layers(rng, len(chosen), 255, classes)]
 
 
 def tables(rng, inputs, bins, classes):

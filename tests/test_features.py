@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearsense.arrays import extremes
-from nearsense.learners.features import catalogue
+from nearsense.learners.families import summary_features
 
 
 def log(value):
@@ -49,7 +49,7 @@ def twin(stage, feature, window):
 @given(samples=st.integers(2, 70), size=st.sampled_from([2, 500, 10**6]), seed=st.integers(0, 99))
 def test_features_equal_their_twins(samples, size, seed):
     windows = np.random.default_rng(seed).integers(-size, size, (3, samples, 3)).clip(-32768, 32767)
-    stage = catalogue(samples, 3, [(0, 1, 2)])
+    stage = summary_features(samples, 3, [(0, 1, 2)])
     found = stage.apply(windows.reshape(3, -1).T.astype(np.int32, order="C")).T
     assert found.tolist() == [[twin(stage, each, w) for each in stage.features] for w in windows]
 
@@ -57,7 +57,7 @@ def test_features_equal_their_twins(samples, size, seed):
 def test_features_track_what_they_are_named_for():
     turns = np.arange(128) / 128
     x, y = 1000 * np.sin(2 * np.pi * 8 * turns + 0.1) + 300, 1000 * np.sin(2 * np.pi * 60 * turns)
-    stage = catalogue(128, 3, [(0, 1, 2)])
+    stage = summary_features(128, 3, [(0, 1, 2)])
     found = stage.apply(np.rint(np.c_[x, y, -x]).astype(np.int32).reshape(-1, 1))[:, 0]
     value = {(f.kind, f.signal, f.other): v for f, v in zip(stage.features, found, strict=True)}
     assert value["mean", 0, None] == pytest.approx(300, abs=2)

@@ -120,7 +120,7 @@ def test_a_corrupted_source_fails(command, firmware, old, new, message):
     ("path", "change", "message"),
     [
         ("model.json", lambda text: text[:200], "is damaged"),
-        ("model.json", lambda text: text.replace('"format": 1', '"format": 9'), "Upgrade"),
+        ("model.json", lambda text: text.replace('"format": 2', '"format": 9'), "Upgrade"),
         ("src/model.c", lambda text: text[:-40], "does not build"),
         ("extras/export.json", lambda text: "[]", "is damaged"),
     ],

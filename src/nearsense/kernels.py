@@ -14,6 +14,7 @@ _lock = Lock()  # threads that first call a kernel at once must not each compile
 
 CACHED_BLOCK_CELLS = 2**16
 MIN_BLOCK_ROWS = 64
+MAX_BLOCK_CELLS = 2**21
 NUMPY_BLOCK_CELLS = 2**23
 MAX_NUMPY_BLOCK_ROWS = 8192
 
@@ -49,7 +50,7 @@ def rows_per_block(width: int) -> int:
     """Return how many rows of this width stay in the processor's cache as kernels pass them on."""
     if is_uncompiled():  # NumPy takes one input at a time, and each call must be worth making
         return min(NUMPY_BLOCK_CELLS // width + 1, MAX_NUMPY_BLOCK_ROWS)
-    return max(CACHED_BLOCK_CELLS // width, MIN_BLOCK_ROWS)
+    return min(max(CACHED_BLOCK_CELLS // width, MIN_BLOCK_ROWS), MAX_BLOCK_CELLS // width + 1)
 
 
 def across(count: int) -> Iterable[Any]:

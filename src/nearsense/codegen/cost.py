@@ -13,21 +13,26 @@ from functools import cache
 from pathlib import Path
 
 from nearsense.codegen.forest import forest_counts
-from nearsense.codegen.layout import LAYOUTS, Pipeline
+from nearsense.codegen.layout import Pipeline
+from nearsense.codegen.window_cost import feature_counts, frame_steps, sample_counts
 from nearsense.hardware.config import Counts
 from nearsense.hardware.sensing import MIN_CELLS, SPARSE_BANDS
-from nearsense.model.dense import Dense
+from nearsense.model.dense import Dense, rows_at_once, stored_shape
 from nearsense.model.features import Features
 from nearsense.model.forest import Forest
+from nearsense.model.frames import Frames
 from nearsense.model.lookup import Lookup
+from nearsense.model.memory import Footprint
 from nearsense.model.model import IntegerModel
 from nearsense.model.projection import Projection
 from nearsense.model.record import stored_bits
-from nearsense.model.tables import TableSum
+from nearsense.model.tables import Bins, TableSum
 from nearsense.model.tree import SumProduct
 
 DEFAULT_CPU = "cortex-m0plus"
 PRICES = Path(__file__).with_name("costs.json")
+# Frames, spectra, kernels, segments and tones, which `benchmarks/calibrate_windows.py` prices.
+WINDOW_PRICES = Path(__file__).with_name("window_costs.json")
 # These follow the templates, which unroll loops up to such sizes.
 UNROLLED_ROWS = 4
 UNROLLED_CLASSES = 12
@@ -38,7 +43,10 @@ CELLS_PER_WORD = 32
 
 @dataclass(frozen=True)
 class Cost:
-    """`instructions` are those of the longest call. A real compressive sensor needs fewer."""
+    """`instructions` are those of the longest call or, with frames, of all calls for a decision.
+
+    A real compressive sensor needs fewer.
+    """
 
     flash_bytes: int
     instructions: int
@@ -47,6 +55,8 @@ class Cost:
 
 def estimate(model: IntegerModel, cpu: str = DEFAULT_CPU) -> Cost:
     code, steps = counts_of(model)
+    if model.frames and model.features:
+        steps |= frame_steps(model.frames, model.features)
     measurement_instructions = None
     if model.projection:
         _, steps_after_projection = counts_of(model, skipped_stages=1)
@@ -60,17 +70,33 @@ def estimate(model: IntegerModel, cpu: str = DEFAULT_CPU) -> Cost:
 
 def feature_instructions(stage: Features, cpu: str) -> float:
     """Estimate the instructions that some features add to a decision, with a table row each."""
-    _, steps = _features(stage)
+    _, steps = feature_counts(None, stage)
     steps["narrow bins"] = len(stage.features)
     steps["table sums"] = len(stage.features)
-    per_sample = priced(sample_counts(stage) | {"call": 0}, "sample", cpu)
+    per_sample = priced({**sample_counts(stage), "call": 0}, "sample", cpu)
     return priced(steps, "instructions", cpu) + per_sample * stage.samples
 
 
-def sample_counts(stage: Features) -> Counts:
-    """Count the steps of taking in one sample of a window."""
-    magnitudes = sum(len(signal) > 1 for signal in stage.signals)
-    return {"call": 1, "signals": len(stage.signals), "magnitudes": magnitudes}
+def window_cost(frames: Frames | None, stage: Features, cpu: str) -> Cost:
+    """Estimate what these stages add to a model, as `estimate` counts it."""
+    code, steps = feature_counts(frames, stage)
+    data_bytes = stage.data_bytes
+    if frames:
+        steps |= frame_steps(frames, stage)
+        data_bytes += frames.data_bytes
+    flash_bytes = data_bytes + round(priced(code, "flash", cpu))
+    return Cost(flash_bytes, round(priced(steps, "instructions", cpu)), None)
+
+
+def linear_head_cost(n_inputs: int, n_classes: int, cpu: str) -> tuple[Cost, int]:
+    """Estimate bins and one layer of 8-bit weights: their cost, and their bytes of RAM."""
+    code, steps = _layer_counts(n_classes, n_inputs, 8, "last")
+    code |= {"narrow bins": 1, "bins loop": 1, "comparisons": min(n_classes, UNROLLED_CLASSES)}
+    steps |= {"call": 1, "narrow bins": n_inputs, "classes": n_classes}
+    footprint = Bins.footprint(n_inputs, "narrow") + Dense.footprint(n_classes, n_inputs, 8)
+    flash_bytes = footprint.data_bytes + round(priced(code, "flash", cpu))
+    cost = Cost(flash_bytes, round(priced(steps, "instructions", cpu)), None)
+    return cost, (footprint + Footprint.of_scores(2 * n_classes)).ram_bytes
 
 
 def priced(counts: Counts, what: str, cpu: str, prices_file: Path = PRICES) -> float:
@@ -80,7 +106,11 @@ def priced(counts: Counts, what: str, cpu: str, prices_file: Path = PRICES) -> f
 
 @cache
 def _prices(file: Path) -> dict[str, dict[str, Counts]]:
-    return json.loads(file.read_bytes())
+    prices = json.loads(file.read_bytes())
+    for cpu, window_prices in json.loads(WINDOW_PRICES.read_bytes()).items():
+        for what, own in prices[cpu].items():
+            own |= window_prices.get(what, {})
+    return prices
 
 
 def counts_of(model: IntegerModel, skipped_stages: int = 0) -> tuple[Counts, Counts]:
@@ -95,10 +125,13 @@ def counts_of(model: IntegerModel, skipped_stages: int = 0) -> tuple[Counts, Cou
     steps = Counter({"call": 1, bins_name: values, "classes": classes})
     # The compiler folds a loop of one iteration, and its table, into the code.
     code["bins loop"] = steps["bins loop"] = values > 1
-    if model.framing and isinstance(pipeline.front, Features):
-        overlap = model.framing.samples - model.framing.hop
-        code["overlap"] = overlap > 0
-        steps["moved"] = overlap * len(pipeline.front.signals)
+    if model.framing and (features := model.features):
+        hop = model.frames.frames_per_hop if model.frames else model.framing.hop
+        code["overlap"] = hop < features.samples
+        steps["moved"] = (features.samples - hop) * len(features.signals)
+        feature_code, feature_steps = feature_counts(model.frames, features)
+        code.update(feature_code)
+        steps.update(feature_steps)
     code["smoothing"] = model.smoothing > 1
     steps["classes in a loop"] = 0 if is_unrolled else classes
     for stage in model.stages[skipped_stages:]:
@@ -130,15 +163,19 @@ def _lookup(stage: Lookup) -> tuple[Counts, Counts]:
 
 
 def _dense(stage: Dense) -> tuple[Counts, Counts]:
-    outputs, inputs = stage.stored_shape
-    block = stage.rows_per_block
-    bits = stored_bits(stage.weights)
+    outputs, inputs = stage.weights.shape
     kind = "hidden" if stage.ceiling else "last"
+    return _layer_counts(outputs, inputs, stored_bits(stage.weights), kind)
+
+
+def _layer_counts(n_outputs: int, n_inputs: int, bits: int, kind: str) -> tuple[Counts, Counts]:
+    outputs, inputs = stored_shape(n_outputs, n_inputs)
+    block = rows_at_once(n_outputs)
     code: Counts = {
         "layers": 1,
         f"{bits}-bit rows": block,
         f"{kind} rows": block,
-        "padded classes": kind == "last" and outputs > len(stage.weights),
+        "padded classes": kind == "last" and outputs > n_outputs,
     }
     steps: Counts = {
         f"{bits}-bit products": outputs * inputs,
@@ -180,27 +217,7 @@ def _projection(stage: Projection) -> tuple[Counts, Counts]:
     return code, steps
 
 
-def _features(stage: Features) -> tuple[Counts, Counts]:
-    layout = LAYOUTS["features"](stage)
-    kinds = Counter[str](feature.kind for feature in stage.features)
-    logs = len(stage.features) - sum(kinds[kind] for kind in ("mean", "min", "max", "crossings"))
-    # Means and extremes take one pass for each signal, which the features share.
-    shared_kinds = ("mean", "min", "max", "range")
-    passes = {kind: count for kind, count in kinds.items() if kind not in shared_kinds}
-    passes["mean"] = len(layout["centred"])
-    passes["end"] = sum(map(len, layout["ends"].values()))
-
-    code: Counts = {f"{kind} code": count > 0 for kind, count in passes.items()}
-    code |= {"feature calls": len(stage.features), "passes": sum(passes.values())}
-    code |= {"log code": logs > 0, "magnitude code": layout["magnitudes"] > 0}
-    steps: Counts = {f"{kind} values": count * stage.samples for kind, count in passes.items()}
-    steps |= {"logs": logs + kinds["correlation"], "passes": sum(passes.values())}
-    last_sample = {f"sample {name}": count for name, count in sample_counts(stage).items()}
-    return code | last_sample, steps | last_sample
-
-
 COUNTERS: dict[str, Callable[..., tuple[Counts, Counts]]] = {
-    "features": _features,
     "table_sum": _table_sum,
     "lookup": _lookup,
     "forest": forest_counts,

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from nearsense.arrays import Ints
 from nearsense.codegen.forest import forest_context, forest_words
-from nearsense.codegen.text import listing, number
+from nearsense.codegen.table import Context, Table
+from nearsense.codegen.text import number
+from nearsense.codegen.window_layout import window_context
 from nearsense.errors import InputError
 from nearsense.hardware import sensing
 from nearsense.model.dense import Dense
 from nearsense.model.features import Features
 from nearsense.model.forest import Forest
+from nearsense.model.frames import Frames
 from nearsense.model.lookup import Lookup
 from nearsense.model.model import AnyStage, IntegerModel
 from nearsense.model.projection import Projection
@@ -21,41 +23,12 @@ from nearsense.model.record import INT16, stored_bits
 from nearsense.model.tables import INPUTS_PER_WORD, Bins, TableSum
 from nearsense.model.tree import SumProduct
 
-Context = dict[str, Any]
-"""What a stage's template needs."""
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A constant array. If `values` has two axes, each row is a struct."""
-
-    kind: str
-    values: Ints
-
-    @classmethod
-    def packed(cls, values: Ints, bits: int) -> Self:
-        """Pack unsigned values of `bits` bits. Those that share a byte start at its low end."""
-        if bits >= 8:
-            return cls(f"uint{bits}_t", values.ravel())
-        return cls("uint8_t", values.reshape(-1, 8 // bits) @ (1 << np.arange(0, 8, bits)))
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @property
-    def body(self) -> str:
-        rows = self.values.tolist()
-        if self.values.ndim == 2:
-            return listing("{" + ", ".join(map(number, row)) + "}" for row in rows)
-        if self.kind == "uint32_t":
-            return listing(f"0x{value:08x}" for value in rows)
-        return listing(map(number, rows))
-
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
     """A model's stages by their part in the generated code."""
 
+    frames: Frames | None
     front: Projection | Features | None
     bins: Bins
     tables: TableSum | SumProduct | Lookup | Forest | None
@@ -72,6 +45,7 @@ class Pipeline:
                 return stage
             return None
 
+        frames = take(Frames)
         front = take(Projection) or take(Features)
         bins = take(Bins)
         tables = take(TableSum) or take(SumProduct) or take(Lookup) or take(Forest)
@@ -89,7 +63,7 @@ class Pipeline:
         if bins is None or not is_supported:
             kinds = ", ".join(stage.kind for stage in model.stages)
             raise InputError(f"No C can be made for the stages {kinds}. Make the run again.")
-        return cls(front=front, bins=bins, tables=tables, layers=layers)
+        return cls(frames=frames, front=front, bins=bins, tables=tables, layers=layers)
 
     def context(self) -> Context:
         bins_type = "int32_t" if isinstance(self.front, Projection) else "int16_t"
@@ -97,8 +71,11 @@ class Pipeline:
         if tables and isinstance(self.tables, Forest):
             value_bytes = np.dtype(bins_type.removesuffix("_t")).itemsize
             tables["entries"] = Table("uint32_t", forest_words(self.tables, self.bins, value_bytes))
-        return {
-            "front": _optional_stage(self.front),
+        if isinstance(self.front, Features):
+            front = window_context(self.frames, self.front)
+        else:
+            front = {"frames": None, "front": _optional_stage(self.front)}
+        return front | {
             "bins": _bins(self.bins) | {"type": bins_type},
             "tables": tables,
             "layers": [_dense(layer) for layer in self.layers],
@@ -214,26 +191,7 @@ def _projection(stage: Projection) -> Context:
     }
 
 
-def _features(stage: Features) -> Context:
-    kinds = {feature.kind for feature in stage.features}
-    magnitudes = sum(len(signal) > 1 for signal in stage.signals)
-    has_sums = bool(kinds - {"mean", "min", "max", "range", "crossings"})
-    return {
-        "samples": stage.samples,
-        "signals": stage.signals,
-        "features": stage.features,
-        "mean_terms": stage.mean_terms,
-        "kinds": kinds,
-        "magnitudes": magnitudes,
-        "has_sizes": has_sums or magnitudes,
-        "has_logs": has_sums or "range" in kinds,
-        "centred": stage.signals_for("mean", "spread", "crossings", "correlation"),
-        "ends": {end: stage.signals_for(end, "range") for end in ("min", "max")},
-    }
-
-
 LAYOUTS: dict[str, Callable[..., Context]] = {
-    "features": _features,
     "table_sum": _table_sum,
     "lookup": _lookup,
     "forest": forest_context,

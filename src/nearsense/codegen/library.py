@@ -6,10 +6,11 @@ from nearsense.arrays import Array, Ints
 from nearsense.codegen import text
 from nearsense.codegen.device_file import DEVICE_FILE
 from nearsense.codegen.facts import Facts
-from nearsense.codegen.layout import Context, Pipeline, Table
+from nearsense.codegen.layout import Pipeline
 from nearsense.codegen.loop_cost import plan_loop
 from nearsense.codegen.rendering import render
 from nearsense.codegen.sensor_loop import loop_files
+from nearsense.codegen.table import Context, Table
 from nearsense.codegen.vectors import input_rows, scores_of
 from nearsense.model.model import IntegerModel
 from nearsense.model.switch import Switch

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nearsense.codegen.cost import counts_of, priced, sample_counts
+from nearsense.codegen.cost import counts_of, priced
 from nearsense.codegen.layout import Pipeline
+from nearsense.codegen.window_cost import frame_steps, sample_counts
 from nearsense.hardware.board import Currents
 from nearsense.hardware.config import Counts
 from nearsense.hardware.loop import SensorLoop
@@ -36,7 +37,9 @@ class ModelWorkload:
 
     @property
     def used_inputs(self) -> Collection[int]:
-        return {index for signal in self._features.signals for index in signal}
+        if frames := self.model.frames:
+            return {value.input for value in frames.values}
+        return self._features.used_inputs
 
     @cached_property
     def decision_steps(self) -> Counts:
@@ -51,6 +54,8 @@ class ModelWorkload:
     @property
     def sample_steps(self) -> Counts:
         assert self.model.framing is not None
+        if self.model.frames:
+            return frame_steps(self.model.frames, self._features)
         hop = self.model.framing.hop
         return {f"sample {name}": hop * n for name, n in sample_counts(self._features).items()}
 
@@ -65,9 +70,8 @@ class ModelWorkload:
 
     @property
     def _features(self) -> Features:
-        stage = self.model.stages[0]
-        assert isinstance(stage, Features)
-        return stage
+        assert self.model.features is not None
+        return self.model.features
 
 
 def plan_loop(setups: Sequence[Setup], models: Sequence[IntegerModel]) -> SensorLoop:

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 
 from nearsense.codegen.facts import Facts
-from nearsense.codegen.layout import Context
 from nearsense.codegen.rendering import render
+from nearsense.codegen.table import Context
 from nearsense.hardware.driver import ChipDriver
 from nearsense.hardware.loop import MAX_BURST_BYTES, LoopSetting, SensorLoop
 

@@ -24,10 +24,7 @@ BISECTION_STEPS = 20
 
 def scores_of(model: IntegerModel, rows: Ints, skipped_stages: int = 0) -> Ints:
     """Return the model's scores, of shape (rows, classes)."""
-    values: Ints = np.ascontiguousarray(rows.T, np.int32)
-    for stage in model.stages[skipped_stages:]:
-        values = stage.apply(values)
-    return values.T
+    return model.scores(np.ascontiguousarray(rows.T, np.int32), skipped_stages).T
 
 
 def input_rows(model: IntegerModel, count: int) -> Ints:
@@ -75,8 +72,8 @@ def measurement_rows(model: IntegerModel, inputs: Ints) -> Ints:
 def _typical(model: IntegerModel, count: int, rng: np.random.Generator) -> Ints:
     """Return rows whose values spread over the ranges seen in training."""
     bins = Pipeline.of(model).bins
-    if isinstance(model.stages[0], Features):
-        return _waves(model.stages[0], bins, count, rng)
+    if model.features:
+        return _waves(model, model.features, bins, count, rng)
     low = bins.low.astype(float)
     high = bins.high.astype(float)
     spread = rng.uniform(-0.5, 0.5, (count, len(low))) * rng.random((count, 1)) ** 0.5
@@ -88,13 +85,15 @@ def _typical(model: IntegerModel, count: int, rng: np.random.Generator) -> Ints:
     return np.clip(np.rint(values), INT16.min, INT16.max).astype(np.int32)
 
 
-def _waves(stage: Features, bins: Bins, count: int, rng: np.random.Generator) -> Ints:
+def _waves(
+    model: IntegerModel, stage: Features, bins: Bins, count: int, rng: np.random.Generator
+) -> Ints:
     """Return windows of an offset, a sine and noise, from one count to the sizes in training."""
     levels = [i for i, each in enumerate(stage.features) if each.kind in ("mean", "min", "max")]
     trained_amplitude = np.abs([bins.low[levels], bins.high[levels]]).max(initial=0)
     amplitude = max(trained_amplitude, MIN_WAVE_AMPLITUDE)
-    shape = (count, 1, stage.width)
-    sample = np.arange(stage.samples)[:, None]
+    shape = (count, 1, model.sample_width)
+    sample = np.arange(model.width // model.sample_width)[:, None]
     frequency = rng.random(shape) ** 3  # of the Nyquist frequency
     phase = 7 * rng.random(shape)  # a little over a full turn
     sine = np.sin(np.pi * sample * frequency + phase)

@@ -11,7 +11,8 @@ MAX_ARCHIVE_DEPTH = 3
 # Training squares readings in single precision.
 MIN_MAGNITUDE = 1e-15
 MAX_MAGNITUDE = 1e15
-MAX_WINDOW_SAMPLES = 8192
+# Ten seconds of sound at 48 kHz.
+MAX_WINDOW_SAMPLES = 480_000
 MAX_MATRIX_ENTRIES = 20_000_000
 
 

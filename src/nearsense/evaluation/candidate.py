@@ -17,10 +17,14 @@ POINTS = "points"
 
 @dataclass(frozen=True, eq=False)
 class WindowSensor:
-    """A sensor that reads windows, with the features on offer for them."""
+    """A sensor that reads windows, with the features on offer for them.
+
+    If it `is_augmented`, learners also get warped, shifted and scaled copies of its windows.
+    """
 
     config: SensorConfig
     features: FeatureSet
+    is_augmented: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -12,6 +12,7 @@ from nearsense.evaluation.replay import Replay, replay
 from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
 from nearsense.hardware.compressive import MatrixSetting
+from nearsense.hardware.ladder import ChannelLevels
 from nearsense.hardware.noise import Purpose
 from nearsense.jobs import progress, run_jobs
 from nearsense.learners.base import FeatureBudget
@@ -140,16 +141,22 @@ def _run_job(data: TrainingData, job: _Job) -> list[Fits]:
                 repeated = _for_validation(candidate, classifier)
         return fits
 
-    return list(map(fits_of, job.candidates))
+    fitted = list(map(fits_of, job.candidates))
+    data.forget(job.candidates[0].windows)
+    return fitted
 
 
 def _fit(candidate: Candidate, data: TrainingData, fold: int | None, effort: float) -> Classifier:
     training = data.training_set(fold, candidate.windows)
     setting = candidate.setting
+    learner = candidate.learner
     if isinstance(setting, FeatureBudget):
         assert candidate.windows is not None
-        setting = candidate.windows.features.power_budget(training, setting)
-    return candidate.learner.fit(replace(training, effort=effort * training.effort), setting)
+        features = candidate.windows.features
+        setting = features.setting(training, setting, learner.memory)
+        if isinstance(setting, ChannelLevels):
+            learner = replace(learner, memory=learner.memory.less(features.footprint(setting.on)))
+    return learner.fit(replace(training, effort=effort * training.effort), setting)
 
 
 def _for_validation(candidate: Candidate, classifier: Classifier) -> Candidate:
@@ -164,15 +171,18 @@ def _for_validation(candidate: Candidate, classifier: Classifier) -> Candidate:
 
 def _lowered(candidate: Candidate, classifier: Classifier, data: TrainingData) -> FittedCandidate:
     lowered = classifier.lower(candidate.coefficient_bits)
+    title = classifier.title
     if candidate.windows is None:
         sensor = classifier.sensor
     else:
+        if not candidate.windows.features.is_summary:
+            title += f" on {candidate.windows.features.family.title}"
         sensor = candidate.windows.config
         lowered = candidate.windows.features.in_front_of(lowered)
     model = lowered.model(data.dataset.channels, data.dataset.classes, sensor.sampling.framing)
     return FittedCandidate(
         candidate=candidate,
         device=Device(sensor, model),
-        classifier=classifier.title,
+        classifier=title,
         hyperparameters=classifier.hyperparameters,
     )

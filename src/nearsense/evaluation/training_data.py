@@ -17,7 +17,7 @@ from nearsense.evaluation.folds import Folds, assign_folds
 from nearsense.hardware.noise import Purpose, Seed
 from nearsense.hardware.sampling import Sampling, WindowSignals
 from nearsense.io.images import Shape
-from nearsense.kernels import rows_per_block
+from nearsense.kernels import MAX_BLOCK_CELLS, rows_per_block
 from nearsense.learners.training_set import Cache, TrainingSet
 from nearsense.threads import map_blocks
 
@@ -27,17 +27,25 @@ MIN_CLASS_ROWS = 2
 MIN_TRAINING_WINDOWS = 5000
 MAX_COPIES = 40
 MAX_COPIED_VALUES = 20_000_000
+# With augmentation there are about this many rows, of which each read gives at most so many.
+AUGMENTED_ROWS = 6000
+MAX_WARPED_COPIES = 3
+THRESHOLD_WINDOWS = 128
 # Features need only this share of the training steps that noisy channels do.
 FEATURE_EFFORT = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A training set, each of whose rows was read from `first_rows` to `last_rows` of a dataset."""
+    """A training set, each of whose rows was read from `first_rows` to `last_rows` of a dataset.
+
+    Its last `n_warped` rows are warped copies of the others.
+    """
 
     training: TrainingSet
     first_rows: Ints
     last_rows: Ints
+    n_warped: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -76,6 +84,13 @@ class TrainingData:
 
         return self.cache.get(("fold", sensor, fold), subset)
 
+    def forget(self, sensor: WindowSensor | None) -> None:
+        """Free a sensor's tables of features, which can be large, once its models are fitted."""
+        if sensor is not None:
+            self.cache.discard(("table", sensor))
+            for fold in range(self.folds.count):
+                self.cache.discard(("fold", sensor, fold))
+
     def count_windows(self) -> int:
         """Return how many windows there are to train on, not counting copies."""
         count = len(training_grid(self.dataset, self._framing_as_recorded()))
@@ -84,17 +99,42 @@ class TrainingData:
         return count
 
     def feature_table(self, sensor: WindowSensor, count: int, purpose: Purpose) -> Table:
-        """Return the features of `count` evenly spread windows, after the simulated sensor."""
-        config = sensor.config
+        """Return the features of `count` evenly spread windows, after the simulated sensor.
+
+        With augmentation, fewer windows are read, and warped copies make up at least the rest.
+        """
         seed = (self.seed, purpose)
-        signals = self._varied_windows(config.sampling, count, seed)
+        n_warped_copies = 0
+        if sensor.is_augmented:
+            n_read = min(max(count // (1 + MAX_WARPED_COPIES), self.count_windows()), count)
+            n_warped_copies = min(max(count // n_read - 1, 1), MAX_WARPED_COPIES)
+            count = n_read
+        signals = self._varied_windows(sensor.config.sampling, count, seed)
 
         def extract(block: slice) -> Floats:
-            noise = signals.noise(block, config.noise_sources, 1, seed)
-            return sensor.features.extract(config.simulate(signals.read(block), noise))
+            readings = _readings(sensor, signals, block, seed)
+            if not n_warped_copies:
+                return sensor.features.extract(readings)[None]
+            rng = np.random.default_rng((*seed, block.start))
+            return sensor.features.extract_warped(readings, n_warped_copies, rng)
 
-        X = np.concatenate(map_blocks(extract, count, rows_per_block(signals.width)))
-        return self._table_of_windows(X, signals, FEATURE_EFFORT)
+        X = np.concatenate(map_blocks(extract, count, rows_per_block(signals.width)), axis=1)
+        windows = signals.windows[np.tile(np.arange(count), len(X))]
+        table = self._table_of_windows(X.reshape(len(windows), -1), windows, FEATURE_EFFORT)
+        return replace(table, n_warped=count * n_warped_copies)
+
+    def with_kernels(self, sensor: WindowSensor, n_kernels: int) -> WindowSensor:
+        """Return the sensor with random kernels among its features, if their family has any."""
+        if not sensor.features.catalogue.kernel_groups:
+            return sensor
+        seed = (self.seed, Purpose.SEARCH)
+        sampling = sensor.config.sampling
+        count = min(THRESHOLD_WINDOWS, MAX_BLOCK_CELLS // sensor.features.framing.samples + 1)
+        readings = _readings(
+            sensor, self._varied_windows(sampling, count, seed), slice(0, count), seed
+        )
+        features = sensor.features.with_kernels(n_kernels, readings, np.random.default_rng(seed))
+        return replace(sensor, features=features)
 
     def _table(self, sensor: WindowSensor | None) -> Table:
         dataset = self.dataset
@@ -106,6 +146,7 @@ class TrainingData:
         with_copies = min(MIN_TRAINING_WINDOWS, MAX_COPIES * n_windows, MAX_COPIED_VALUES // width)
         count = max(n_windows, with_copies)
         if sensor is not None:
+            count = max(count, AUGMENTED_ROWS) if sensor.is_augmented else count
             return self.feature_table(sensor, count, Purpose.TRAINING)
         check_bytes(f"{dataset.source}, cut into windows", count * width * dataset.X.itemsize)
         sampling = Sampling(framing=self._framing_as_recorded())
@@ -114,7 +155,7 @@ class TrainingData:
         map_blocks(
             lambda block: np.copyto(X[block], signals.read(block).T), count, rows_per_block(width)
         )
-        return self._table_of_windows(X, signals, 1.0)
+        return self._table_of_windows(X, signals.windows, 1.0)
 
     def _varied_windows(self, sampling: Sampling, count: int, seed: Seed) -> WindowSignals:
         """Return windows at any phase, as a device meets them, each read by a chip of its own."""
@@ -138,12 +179,11 @@ class TrainingData:
         channels = sampling.channel_index(len(self.dataset.channels))
         return WindowSignals(recordings, windows, framing, channels, chips)
 
-    def _table_of_windows(self, X: Floats, signals: WindowSignals, effort: float) -> Table:
+    def _table_of_windows(self, X: Floats, windows: Windows, effort: float) -> Table:
         windowing = self.dataset.windowing
         assert windowing is not None
-        windows = signals.windows
         labels = label_windows(
-            signals.recordings, windows, windowing.window_s, windowing.background
+            self.dataset.recordings, windows, windowing.window_s, windowing.background
         )
         first_rows = windows.start.astype(np.int64)
         last_rows = np.ceil(windows.stop).astype(np.int64) - 1
@@ -174,6 +214,11 @@ class TrainingData:
     def _framing_as_recorded(self) -> Framing:
         assert self.dataset.windowing is not None
         return Framing.as_recorded(self.dataset.windowing, len(self.dataset.channels))
+
+
+def _readings(sensor: WindowSensor, signals: WindowSignals, block: slice, seed: Seed) -> Floats:
+    noise = signals.noise(block, sensor.config.noise_sources, 1, seed)
+    return sensor.config.simulate(signals.read(block), noise)
 
 
 def training_grid(dataset: Dataset, framing: Framing) -> Windows:

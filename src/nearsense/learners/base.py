@@ -32,6 +32,7 @@ class FeatureBudget:
     max_features: int
     cost_share: float
     max_flash_bytes: float = math.inf
+    max_instructions: float = math.inf
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

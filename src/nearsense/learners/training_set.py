@@ -23,6 +23,9 @@ class Cache:
                 self._values[key] = compute()
             return self._values[key]
 
+    def discard(self, key: Hashable) -> None:
+        self._values.pop(key, None)
+
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
 

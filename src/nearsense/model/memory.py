@@ -49,6 +49,10 @@ class Memory:
     def within(self, flash_bytes: float, ram_bytes: float = math.inf) -> Self:
         return type(self)(min(self.flash_bytes, flash_bytes), min(self.ram_bytes, ram_bytes))
 
+    def less(self, footprint: Footprint) -> Self:
+        flash_bytes = self.flash_bytes - footprint.data_bytes
+        return type(self)(flash_bytes, self.ram_bytes - footprint.ram_bytes)
+
     def holds(self, footprint: Footprint) -> bool:
         return footprint.data_bytes <= self.flash_bytes and footprint.ram_bytes <= self.ram_bytes
 

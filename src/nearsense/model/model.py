@@ -18,6 +18,7 @@ from nearsense.model.dense import Dense
 from nearsense.model.device import Device, as_one_stream, predict_classes
 from nearsense.model.features import Features
 from nearsense.model.forest import Forest
+from nearsense.model.frames import Frames
 from nearsense.model.lookup import Lookup
 from nearsense.model.memory import Footprint
 from nearsense.model.projection import Projection
@@ -27,9 +28,11 @@ from nearsense.model.stored import parse_versioned
 from nearsense.model.tables import Bins, TableSum
 from nearsense.model.tree import SumProduct
 
-AnyStage = Bins | TableSum | SumProduct | Lookup | Features | Projection | Dense | Forest
+AnyStage = Bins | TableSum | SumProduct | Lookup | Frames | Features | Projection | Dense | Forest
 LabelType = Literal["text", "int", "float", "bool"]
 LABEL_TYPES: dict[str, LabelType] = {"i": "int", "u": "int", "f": "float", "b": "bool"}
+# Format 2 only adds stages and features.
+MIGRATIONS = (lambda fields: None,)
 
 
 class IntegerModel(Record):
@@ -47,7 +50,7 @@ class IntegerModel(Record):
         With it, a row of the first stage is a window: all inputs of one sample, then of the next.
     """
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     channels: tuple[str, ...]
     inputs: Annotated[tuple[str, ...], Field(min_length=1)]
     classes: tuple[str, ...]
@@ -62,9 +65,7 @@ class IntegerModel(Record):
     def _check(self) -> Self:
         require(set(self.inputs) <= set(self.channels), "an input is not a channel")
         require(len(self.scale.step) == len(self.inputs), "each input needs a scale")
-        if isinstance(first := self.stages[0], Features):
-            require(self.framing and first.samples == self.framing.samples, "windows differ")
-        require(not self.framing or isinstance(first, Features | Projection), "nothing to frame")
+        self._check_windows()
         require(
             not self.framing or len(self.framing.is_filtered) == len(self.inputs), "bad framing"
         )
@@ -74,6 +75,16 @@ class IntegerModel(Record):
             require(low.min() >= INT32.min and high.max() <= INT32.max, f"{stage.kind} overflows")
         require(len(low) == len(self.labels), "each class needs a score")
         return self
+
+    def _check_windows(self) -> None:
+        first = self.stages[0]
+        is_windowed = isinstance(first, Frames | Features)
+        require(is_windowed or not self.framing or self.projection, "nothing to frame")
+        if isinstance(first, Frames | Features):
+            require(self.framing and first.samples == self.framing.samples, "windows differ")
+        if isinstance(first, Frames):
+            require(self.framing and first.hop == self.framing.hop, "hops differ")
+            require(self.features and self.features.samples == first.n_frames, "frames differ")
 
     @classmethod
     def assemble(
@@ -98,7 +109,7 @@ class IntegerModel(Record):
     @classmethod
     def parse(cls, path: Path, content: bytes) -> Self:
         """Check and open the JSON that was read from `path`."""
-        return parse_versioned(cls, path, content)
+        return parse_versioned(cls, path, content, MIGRATIONS)
 
     def __repr__(self) -> str:
         stages = " → ".join(stage.kind for stage in self.stages)
@@ -137,9 +148,9 @@ class IntegerModel(Record):
     def operations(self) -> int:
         return sum(stage.operations for stage in self._generated_stages)
 
-    def scores(self, inputs: Ints) -> Ints:
+    def scores(self, inputs: Ints, skipped_stages: int = 0) -> Ints:
         """Integer scores (classes, rows) for scaled int32 inputs (inputs, rows)."""
-        for stage in self.stages:
+        for stage in self.stages[skipped_stages:]:
             inputs = stage.apply(inputs)
         return inputs
 
@@ -173,13 +184,19 @@ class IntegerModel(Record):
         """The first stage of a compressive model."""
         return self.stages[0] if isinstance(self.stages[0], Projection) else None
 
+    @property
+    def frames(self) -> Frames | None:
+        """The first stage of a model that stores no whole window."""
+        return self.stages[0] if isinstance(self.stages[0], Frames) else None
+
+    @property
+    def features(self) -> Features | None:
+        return next((stage for stage in self.stages[:2] if isinstance(stage, Features)), None)
+
     def scores_of_measurements(self, measurements: Floats) -> Ints:
         """Scores for what a compressive sensor gave, of shape (measurements, rows)."""
         assert self.projection is not None
-        values = self.projection.scaled(measurements)
-        for stage in self.stages[1:]:
-            values = stage.apply(values)
-        return values
+        return self.scores(self.projection.scaled(measurements), skipped_stages=1)
 
     def predict(self, X: Any) -> Array:
         """Label each row or, with a `framing`, each window. No noise is added.
@@ -221,7 +238,7 @@ class IntegerModel(Record):
         if isinstance(first := self.stages[0], Bins):
             inputs = self.scale.apply(readings)
             is_unusable |= (inputs < first.low[:, None]) | (inputs > first.high[:, None])
-        elif isinstance(first, Features) and np.abs(self.scale.apply(readings)).max() <= 2:
+        elif self.features and np.abs(self.scale.apply(readings)).max() <= 2:
             is_unusable[:] = True  # as readings in g are, for a model in mg
         return [
             name for name, rows in zip(self.inputs, is_unusable, strict=True) if rows.mean() > 0.5

@@ -2,10 +2,10 @@
 
 import base64
 from abc import abstractmethod
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
 from nearsense.arrays import Array, Ints
 
@@ -52,6 +52,7 @@ UInt16s = Annotated[Array, _stored(np.uint16), _saved]
 Int32s = Annotated[Array, _stored(np.int32), _saved]
 UInt32s = Annotated[Array, _stored(np.uint32), _saved]
 Float64s = Annotated[Array, _stored(np.float64), _saved]
+Index = Annotated[int, Field(ge=0)]
 Bounds = tuple[Ints, Ints]
 """The minimum and the maximum value that each input or output can take."""
 
@@ -61,6 +62,11 @@ class Record(BaseModel):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Record) and self.model_dump() == other.model_dump()
+
+    def replacing(self, **changes: object) -> Self:
+        """Return a copy with some fields changed, which is checked again."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**fields | changes)
 
 
 class Stage(Record):

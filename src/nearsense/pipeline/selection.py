@@ -118,6 +118,7 @@ class Procedure:
         if targets is None and (more := last.refine(found[POINTS])):
             found[POINTS] += _fit_and_validate({POINTS: more}, data, validation)[POINTS]
         found = self._usable(found)
+        found[POINTS] = last.worth_keeping(found[POINTS])
         if earlier:
             budgets = [power for search in self.searches for power in search.budgets(targets)]
             found[POINTS] = _smallest_at_each_budget(found[POINTS], budgets)

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from nearsense.evaluation.candidate import Candidate
 from nearsense.evaluation.choice import Rated
+from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import MAX_VALIDATION_ROWS, Validation
 from nearsense.search.options import SearchOptions
@@ -49,6 +50,10 @@ class Search(ABC):
     def budgets(self, targets: Targets) -> Sequence[float]:
         """Return the powers at which the front keeps its best point."""
         return self.options.budgets
+
+    def worth_keeping(self, validated: Sequence[Validated]) -> list[Validated]:
+        """Return the candidates that may become points."""
+        return list(validated)
 
     def refine(self, validated: Sequence[Rated]) -> list[Candidate]:
         """Return any more candidates that the first ones' figures call for."""

@@ -45,12 +45,15 @@ class LadderSpace:
             )
             framing = Framing.as_recorded(windowing, len(on))
             sampling = Sampling(channels=tuple(on.tolist()), framing=framing)
-            features = FeatureSet.of(dataset.channels, on, scale.take(on), framing.samples)
+            features = FeatureSet.of(dataset.channels, on, scale.take(on), framing)
             return WindowSensor(LadderConfig(sampling=sampling, adc=adc, setting=setting), features)
 
         n_levels = self.ladders.n_levels
         sets = growing_sets(len(bundles), lambda chosen: score(sensor(chosen, n_levels // 2)))
-        return Explored([sensor(chosen, index) for chosen in sets for index in range(n_levels)])
+        sensors = [sensor(chosen, index) for chosen in sets for index in range(n_levels)]
+        if sets and len(sets[-1]) < len(bundles):
+            sensors.append(sensor(list(range(len(bundles))), 0))
+        return Explored(sensors)
 
 
 def _input_scale(dataset: Dataset, low: Floats, high: Floats) -> InputScale:

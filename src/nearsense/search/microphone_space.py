@@ -85,6 +85,5 @@ class MicrophoneSpace:
         )
         # The firmware's gain brings the PCM to the recordings' own 16-bit counts.
         scale = InputScale(offset=np.zeros(1), step=np.ones(1), missing=np.zeros(1))
-        samples = config.framing.samples
-        features = FeatureSet.of(dataset.channels, config.adc.channels, scale, samples)
+        features = FeatureSet.of(dataset.channels, config.adc.channels, scale, config.framing)
         return WindowSensor(config, replace(features, cpu=self.board.mcu.core))

@@ -178,7 +178,9 @@ class _Explorer:
             # The model takes the chips' raw counts.
             step = config.adc.span / 2.0**config.adc.bits
             scale = InputScale(offset=np.zeros_like(step), step=step, missing=np.zeros_like(step))
-            features = FeatureSet.of(self.dataset.channels, config.adc.channels, scale, samples)
+            features = FeatureSet.of(
+                self.dataset.channels, config.adc.channels, scale, config.framing
+            )
             self.made[key] = WindowSensor(config, replace(features, cpu=self.space.board.mcu.core))
         return self.made[key]
 

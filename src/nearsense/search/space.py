@@ -39,8 +39,8 @@ class ConfigSpace(Protocol):
 
 def rough_power(sensor: WindowSensor) -> float:
     """Return the power with a model of typical size."""
-    stage = sensor.features.stage
-    return sensor.config.cost(_RoughWorkload(stage.samples, stage.width)).power
+    features = sensor.features
+    return sensor.config.cost(_RoughWorkload(features.framing.samples, len(features.inputs))).power
 
 
 @dataclass(frozen=True)

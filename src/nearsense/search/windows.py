@@ -1,32 +1,36 @@
-"""Sensor configurations for windows, ranked by a quick score, each with models of several sizes."""
+"""Sensors and features for windows, ranked by a quick score, with models of several sizes."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
-from nearsense.arrays import Floats, Ints
+from nearsense.codegen.cost import estimate
 from nearsense.errors import InputError
 from nearsense.evaluation.candidate import POINTS, Candidate, WindowSensor
-from nearsense.evaluation.choice import pareto
-from nearsense.evaluation.training_data import Table, TrainingData
+from nearsense.evaluation.choice import RECOMMENDED_WITHIN, pareto
+from nearsense.evaluation.cross_validation import Validated
+from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
-from nearsense.hardware.noise import Purpose
 from nearsense.jobs import progress
-from nearsense.learners.base import Learner
-from nearsense.learners.moments import Moments, fit_lda
+from nearsense.learners.base import FeatureBudget, Learner
+from nearsense.learners.window_lda import MODEST_INSTRUCTIONS, WindowLda
 from nearsense.search.base import Proposals, Search, Targets
+from nearsense.search.family_choice import FamilyChoice
+from nearsense.search.quick_score import QuickScorer
 from nearsense.search.space import ConfigSpace, rough_power
 from nearsense.threads import map_in_threads
 
-MIN_QUICK_WINDOWS = 1000
-MAX_QUICK_WINDOWS = 2500
-MAX_QUICK_VALUES = 2_000_000
-QUICK_RIDGE = 1e-3
 MAX_SENSORS = 7
+# Where another family leads the summaries by this much, the sensors are ranked again with it.
+LARGE_GAIN = 0.03
+MAX_SENSORS_WITH_FAMILY = 5
+MAX_SENSORS_WITH_SUMMARIES = 3
+# Where it is only this good, the best sensors still get it.
+MIN_GAIN = -0.005
+N_KERNELS = 240
 # A sensor's rough power may be this many times a budget, as small models cost less than it assumes.
 ROUGH_POWER_SLACK = 2
 # The front keeps the best point in each step of 7 % in power.
@@ -49,78 +53,101 @@ class WindowSearch(Search):
         return (*self.options.budgets, *BUDGETS)
 
     def propose(self, data: TrainingData, validation: Validation, targets: Targets) -> Proposals:
-        dataset = data.dataset
-        assert dataset.windowing is not None
-        affordable = MAX_QUICK_VALUES // (dataset.windowing.samples * len(dataset.channels))
-        count = max(min(data.count_windows(), MAX_QUICK_WINDOWS, affordable), MIN_QUICK_WINDOWS)
-
-        @cache
-        def score(sensor: WindowSensor) -> float:
-            return _quick_accuracy(
-                data.feature_table(sensor, count, Purpose.SEARCH), data, validation
-            )
-
-        progress(f"Trying settings on {count:,} windows")
-        explored = self.space.explore(dataset, score)
+        scorer = QuickScorer(data, validation)
+        progress(f"Trying settings on {scorer.n_windows:,} windows")
+        explored = self.space.explore(data.dataset, scorer.accuracy)
         if not explored.sensors:
-            raise InputError(f"{dataset.source}: every channel is constant. Check `channels`.")
-        ranked = map_in_threads(
-            lambda sensor: _Ranked(sensor, rough_power(sensor), score(sensor)), explored.sensors
-        )
+            raise InputError(f"{data.dataset.source}: every channel is constant. Check `channels`.")
         full_rate = None if self.options.budgets else explored.full_rate
-        sensors = dict.fromkeys(filter(None, [full_rate, *self._shortlist(ranked)[::-1]]))
-        candidates = {sensor: self._candidates(sensor) for sensor in sensors}
-        proposals = {POINTS: [each for some in candidates.values() for each in some]}
-        return proposals | ({"full_rate": candidates[full_rate]} if full_rate else {})
+        summaries = self._shortlist(explored.sensors, scorer, MAX_SENSORS)
 
-    def _shortlist(self, ranked: Sequence[_Ranked]) -> list[WindowSensor]:
-        """Return the Pareto set, thinned where a step gains least."""
+        progress("Trying shapes and spectra")
+        richest = max(explored.sensors, key=_richness)
+        choice = FamilyChoice.on(richest, scorer)
+        others: list[WindowSensor] = []
+        if choice and choice.gain > LARGE_GAIN:
+            summaries = summaries[:MAX_SENSORS_WITH_SUMMARIES]
+            others = self._shortlist_with(choice, scorer)
+        if choice and choice.gain > MIN_GAIN and scorer.accuracy(richest) < 1:
+            best = [richest] if self._is_affordable(richest) else []
+            best += [full_rate] if others and full_rate else []
+            others += map(choice.applied_to, [*best, *([] if others else summaries[-1:])])
+            others += [choice.applied_to(richest, rank=1)] * self._is_affordable(richest)
+
+        # The slowest fits come first, so that all cores finish together.
+        sensors = dict.fromkeys(filter(None, [*others, full_rate, *summaries[::-1]]))
+        with_kernels = map_in_threads(lambda each: data.with_kernels(each, N_KERNELS), sensors)
+        candidates = [each for sensor in with_kernels for each in self._candidates(sensor)]
+        if full_rate is None:
+            return {POINTS: candidates}
+        at_full_rate = [c for c in candidates if c.windows and c.windows.config is full_rate.config]
+        return {POINTS: candidates, "full_rate": at_full_rate}
+
+    def worth_keeping(self, validated: Sequence[Validated]) -> list[Validated]:
+        """Where computing has no price, a slow model must be clearly better than a quick one."""
+        if self.space.prices_computing:
+            return list(validated)
+        instructions = {each: estimate(each.fitted.model).instructions for each in validated}
+        modest = [each for each in validated if instructions[each] <= MODEST_INSTRUCTIONS]
+
+        def is_needless(slow: Validated) -> bool:
+            enough = slow.validation_accuracy - RECOMMENDED_WITHIN
+            return any(e.power <= slow.power and e.validation_accuracy >= enough for e in modest)
+
+        kept = [each for each in validated if each in modest or not is_needless(each)]
+        return sorted(kept, key=instructions.__getitem__)  # the first of equals is chosen
+
+    def _is_affordable(self, sensor: WindowSensor) -> bool:
         slack = ROUGH_POWER_SLACK if self.space.prices_computing else 1
-        front = pareto(ranked)
-        affordable = [each for each in front if each.power <= slack * self.options.max_power]
-        front = affordable or front[:1]
-        while len(front) > MAX_SENSORS:
+        return rough_power(sensor) <= slack * self.options.max_power
+
+    def _shortlist(
+        self, sensors: Sequence[WindowSensor], scorer: QuickScorer, count: int
+    ) -> list[WindowSensor]:
+        """Return the Pareto set, cheapest first, thinned where a step gains least."""
+        front = pareto(
+            map_in_threads(
+                lambda sensor: _Ranked(sensor, rough_power(sensor), scorer.accuracy(sensor)),
+                sensors,
+            )
+        )
+        front = [each for each in front if self._is_affordable(each.sensor)] or front[:1]
+        while len(front) > count:
             gains = [b.validation_accuracy - a.validation_accuracy for a, b in pairwise(front[:-1])]
             del front[1 + int(np.argmin(gains))]
         return [each.sensor for each in front]
 
+    def _shortlist_with(self, choice: FamilyChoice, scorer: QuickScorer) -> list[WindowSensor]:
+        explored = self.space.explore(
+            scorer.data.dataset, lambda sensor: scorer.accuracy(choice.applied_to(sensor))
+        )
+        sensors = list(map(choice.applied_to, explored.sensors))
+        return self._shortlist(sensors, scorer, MAX_SENSORS_WITH_FAMILY)
+
     def _candidates(self, sensor: WindowSensor) -> list[Candidate]:
-        candidates = []
-        for learner in self.learners:
-            # Where computing is free, small models are of use only if RAM is short.
-            minds_size = self.space.prices_computing or learner.memory.ram_bytes < math.inf
-            for budget in learner.feature_budgets if minds_size else learner.feature_budgets[-1:]:
-                candidate = Candidate(
-                    setting=budget,
-                    learner=replace(learner, memory=learner.memory.within(budget.max_flash_bytes)),
-                    windows=sensor,
-                    key=(rough_power(sensor), learner.title, budget),
-                )
-                candidates.append(candidate)
-        return candidates
+        return [
+            Candidate(
+                setting=budget,
+                learner=replace(learner, memory=learner.memory.within(budget.max_flash_bytes)),
+                windows=sensor,
+                key=(rough_power(sensor), sensor.features.family, learner.title, budget),
+            )
+            for learner, budget in self._models(sensor)
+        ]
+
+    def _models(self, sensor: WindowSensor) -> list[tuple[Learner, FeatureBudget]]:
+        memory = self.learners[0].memory
+        largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
+        if not sensor.features.is_summary:
+            lda = WindowLda(memory=memory)
+            return [*largest, *((lda, budget) for budget in lda.feature_budgets)]
+        # Where computing is free, small models are of use only if RAM is short.
+        if self.space.prices_computing or memory.ram_bytes < math.inf:
+            return [(each, budget) for each in self.learners for budget in each.feature_budgets]
+        return largest
 
 
-def _quick_accuracy(table: Table, data: TrainingData, validation: Validation) -> float:
-    """Return the cross-validated accuracy of LDA on all features, at a hundredth of the time."""
-    features = table.training.X
-    labels = table.training.class_index
-    deviations = features.std(axis=0)
-    rows = np.tanh(
-        (features - features.mean(axis=0)) / (2 * np.where(deviations > 0, deviations, 1))
-    )
-    fold_of_window = data.folds.fold_of_row[table.first_rows]
-    is_scored = data.folds.is_scored_class[labels]
-    is_right = np.zeros(len(rows))
-    for fold in range(data.folds.count):
-        is_training = data.folds.is_outside(fold, table.first_rows, table.last_rows)
-        is_held_out = fold_of_window == fold
-        if is_training.any():
-            decided = _lda_classes(rows[is_training], labels[is_training], rows[is_held_out])
-            is_right[is_held_out] = decided == labels[is_held_out]
-    return float(np.average(is_right[is_scored], weights=validation.weights(labels[is_scored])))
-
-
-def _lda_classes(rows: Floats, labels: Ints, new_rows: Floats) -> Ints:
-    moments = Moments.of(rows, labels, int(labels.max()) + 1)
-    ridged = moments.with_noise(np.full(rows.shape[1], QUICK_RIDGE))
-    return fit_lda(ridged, np.eye(rows.shape[1]), balanced=True)(new_rows).argmax(axis=1)
+def _richness(sensor: WindowSensor) -> tuple[int, float]:
+    """Return a key that is highest for the sensor that reads the most, with the least noise."""
+    features = sensor.features
+    return len(features.inputs) * features.framing.samples, rough_power(sensor)

@@ -130,4 +130,6 @@ def max_instructions(core: Core, name: str, model: IntegerModel, rows: Ints) -> 
         calls["push"] = pushes.max()
         if model.framing:
             calls["push, between decisions"] = np.median(pushes[: model.framing.samples - 1])
+        if frames := model.frames:
+            calls["push, all for a decision"] = pushes[: frames.samples][-frames.hop :].sum()
     return {f"{name}_{function}": int(count) for function, count in calls.items()}
