@@ -11,10 +11,14 @@ its training labels.
 
 All choices are made by 3-fold cross-validation on the training data, by subject where there are
 any, and the chosen model is fitted again on all of them. The peers' naive Bayes and logistic
-regression take their best smoothing and C. Their MLP (8 to 64 hidden units) and forest (3 to 20
-trees, 6 to 12 deep, within about 32 kB) are the smallest within one point of their best. Above each
-stands our smallest hidden-layer model that is as accurate on validation, or else our best, of up
-to 22. The table has test accuracies, which may differ.
+regression take their best smoothing and C. Their MLP (8 to 64 hidden units) and forest (1 to 20
+trees, 4 to 12 deep, within about 32 kB) are the smallest within one point of their best. Above each
+stands our smallest model of its kind that is as accurate on validation, or else our best, of up
+to 25. The table has test accuracies, which may differ.
+
+The plain forest has scikit-learn's defaults and 16-bit inputs. The tuned one also tries extra trees
+and splits by entropy, and its inputs are scaled to bytes, for free. "Half the cost" is our most
+accurate on validation, of those with half the forest's flash and instructions by our estimate.
 """
 
 import sys
@@ -31,14 +35,15 @@ import micromlgen
 import numpy as np
 from sets import folds_of, split
 from sklearn.base import clone
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from timing import header, row
 
 from nearsense import CompressiveClassifier, NoiseTunedClassifier, NoisyBayesClassifier, export
+from nearsense.codegen.cost import estimate
 from nearsense.model.memory import DoesNotFitError
 from nearsense.verification.emulator import Core
 from nearsense.verification.toolchain import build
@@ -52,10 +57,17 @@ FLASH_LIMITS = (1600, 2000, 2500, 3000, 4000, 5000, 6500, 8000, 12_000, 16_000, 
 SMOOTHINGS = (1e-4, 1e-3, 0.01, 0.1, 1)
 COSTS = (0.01, 0.1, 1, 10, 100)
 HIDDEN_UNITS = (8, 12, 16, 24, 32, 64)
-TREE_COUNTS = (3, 5, 10, 20)
-TREE_DEPTHS = (6, 8, 12)
-# emlearn's inlined trees take about 13 bytes a leaf.
-MAX_FOREST_LEAVES = 2500
+TREE_FLASH_LIMITS = np.geomspace(500, 32_000, 25).round().astype(int).tolist()
+TREE_COUNTS = (1, 3, 5, 7, 10, 15, 20)
+TREE_DEPTHS = (4, 6, 8, 10, 12)
+FORESTS = (
+    RandomForestClassifier(random_state=0),
+    RandomForestClassifier(criterion="entropy", bootstrap=False, random_state=0),
+    ExtraTreesClassifier(criterion="entropy", max_features=0.5, random_state=0),
+)
+# emlearn's inlined trees take about 13 bytes a leaf, or 10 for inputs of one byte.
+MAX_FOREST_LEAVES = {"int16": 2500, "uint8": 3200}
+C_TYPES = {"float32": "float", "int16": "int16_t", "uint8": "uint8_t"}
 STEPS_PER_DEVIATION = 256
 MAX_INPUT = 2**12 - 1
 MAX_ACTIVATION = 2**12 - 1
@@ -144,7 +156,7 @@ def measure_peer(code, rows, truth, suffix=".c"):
 def by_emlearn(estimator, rows, truth, **options):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):  # it builds in the current one
         code = emlearn.convert(estimator, **options).save(name="peer")
-    kind = "int16_t" if rows.dtype == np.int16 else "float"
+    kind = C_TYPES[rows.dtype.name]
     call = f"int classify(const {kind} *x) {{ return peer_predict(x, {rows.shape[1]}); }}"
     return measure_peer(f"{code}\n{call}\n", rows, truth)
 
@@ -252,7 +264,7 @@ def first_highest(n_classes):
 
 
 def peer_options(estimators, training):
-    """Return the estimators with their validation figures, less forests that are too large."""
+    """Return the estimators with their validation figures."""
     folds = []
     for fitting, validation in folds_of(training, VALIDATION_FOLDS):
         scaler = StandardScaler().fit(fitting.X)
@@ -267,10 +279,6 @@ def peer_options(estimators, training):
         operations = 0
         if isinstance(fitted, MLPClassifier):
             operations = sum(weights.size for weights in fitted.coefs_)
-        if isinstance(fitted, RandomForestClassifier):
-            if sum(tree.get_n_leaves() for tree in fitted.estimators_) > MAX_FOREST_LEAVES:
-                continue
-            operations = fitted.decision_path(validation_part[0])[0].sum(axis=1).max()
         options.append(Option(estimator, operations, np.mean(accuracies)))
     return options
 
@@ -285,18 +293,23 @@ def our_options(training):
         direct = CompressiveClassifier(sensing=identity, max_flash=limit, random_state=0)
         for estimator in (behind_tables, direct):
             try:
-                models = [fit_ours(estimator, fitting) for fitting, _ in folds]
+                models, accuracy = cross_validate_ours(estimator, folds)
             except DoesNotFitError:
                 continue
             has_hidden_layer = sum(stage.kind == "dense" for stage in models[0].stages) > 1
-            if not has_hidden_layer:
-                continue
-            accuracies = [
-                np.mean(model.predict(validation.X) == validation.class_index)
-                for model, (_, validation) in zip(models, folds, strict=True)
-            ]
-            options.append(Option(estimator, models[0].operations, np.mean(accuracies)))
+            if has_hidden_layer:
+                options.append(Option(estimator, models[0].operations, accuracy))
     return options
+
+
+def cross_validate_ours(estimator, folds):
+    """Return each fold's integer model, and their mean validation accuracy."""
+    models = [fit_ours(estimator, fitting) for fitting, _ in folds]
+    accuracies = [
+        np.mean(model.predict(validation.X) == validation.class_index)
+        for model, (_, validation) in zip(models, folds, strict=True)
+    ]
+    return models, np.mean(accuracies)
 
 
 def fit_ours(estimator, training):
@@ -358,12 +371,6 @@ def compare_linear(training, test):
 def compare_hidden_layers(training, test):
     X, X_test = standardise(training, test)
     truth = test.class_index
-    ours = our_options(training)
-
-    def show_beside(option, peers):
-        model = fit_ours(smallest_reaching(ours, option.accuracy).estimator, training)
-        show("hidden layers", measure_ours(model, test), peers)
-
     mlps = [MLPClassifier([units], max_iter=1000, random_state=0) for units in HIDDEN_UNITS]
     option = smallest_near_best(peer_options(mlps, training))
     mlp = option.estimator.fit(X, training.class_index)
@@ -372,16 +379,94 @@ def compare_hidden_layers(training, test):
         title: by_emlearn(mlp, X_test, truth, method="loadable"),
         "an integer loop": by_integer_loop(mlp, X, X_test, truth),
     }
-    show_beside(option, peers)
+    model = fit_ours(smallest_reaching(our_options(training), option.accuracy).estimator, training)
+    show("hidden layers", measure_ours(model, test), peers)
 
-    forests = [
-        RandomForestClassifier(n_trees, max_depth=depth, random_state=0)
-        for n_trees, depth in product(TREE_COUNTS, TREE_DEPTHS)
-    ]
-    option = smallest_near_best(peer_options(forests, training))
-    forest = option.estimator.fit(as_integers(X), training.class_index)
-    title = f"emlearn forest, {forest.n_estimators} trees, {forest.max_depth} deep"
-    show_beside(option, {title: by_emlearn(forest, as_integers(X_test), truth, method="inline")})
+
+def forest_options(estimators, training, scaled):
+    """Return the forests that are small enough, with the accuracy of emlearn's majority vote."""
+    folds = []
+    for fitting, validation in folds_of(training, VALIDATION_FOLDS):
+        X, X_validation = scaled(fitting, validation)
+        folds.append((X, fitting.class_index, X_validation, validation.class_index))
+    one_hot = np.eye(len(training.classes))
+    options = []
+    for estimator, depth in product(estimators, TREE_DEPTHS):
+        accuracies = []
+        for X, y, X_validation, truth in folds:
+            # A smaller forest has the first trees of a larger one with the same seed.
+            largest = clone(estimator).set_params(n_estimators=max(TREE_COUNTS), max_depth=depth)
+            trees = largest.fit(X, y).estimators_
+            votes = np.cumsum(
+                [one_hot[tree.predict(X_validation).astype(int)] for tree in trees], 0
+            )
+            accuracies.append(np.mean(votes.argmax(axis=2) == truth, axis=1))
+        for count in TREE_COUNTS:
+            if sum(tree.get_n_leaves() for tree in trees[:count]) > MAX_FOREST_LEAVES[X.dtype.name]:
+                continue
+            nodes = sum(tree.decision_path(X_validation).sum(axis=1) for tree in trees[:count])
+            forest = clone(estimator).set_params(n_estimators=count, max_depth=depth)
+            options.append(Option(forest, nodes.max(), np.mean(accuracies, axis=0)[count - 1]))
+    return options
+
+
+def as_int16(training, test):
+    return tuple(map(as_integers, standardise(training, test)))
+
+
+def as_bytes(training, test):
+    """Return inputs from 0 to 255, which a Cortex-M0+ compares with a constant in one step."""
+    scaler = MinMaxScaler((0, 255), clip=True).fit(training.X)
+    return tuple(np.rint(scaler.transform(part.X)).astype(np.uint8) for part in (training, test))
+
+
+def by_emlearn_forest(forest, rows, truth):
+    for tree in forest.estimators_:
+        # emlearn truncates a threshold and tests with <, where scikit-learn tests with <=.
+        tree.tree_.threshold[:] = np.floor(tree.tree_.threshold) + 1
+    return by_emlearn(forest, rows, truth, method="inline", dtype=C_TYPES[rows.dtype.name])
+
+
+def our_tree_options(training):
+    """Return boosted trees of many sizes, by their estimated instructions."""
+    folds = list(folds_of(training, VALIDATION_FOLDS))
+    options = []
+    for limit in TREE_FLASH_LIMITS:
+        estimator = NoiseTunedClassifier(1, head="trees", max_flash=limit, random_state=0)
+        models, accuracy = cross_validate_ours(estimator, folds)
+        options.append(Option(estimator, estimate(models[0]).instructions, accuracy))
+    return options
+
+
+def compare_trees(training, test):
+    ours = our_tree_options(training)
+    models = {option: fit_ours(option.estimator, training) for option in ours}
+
+    def show_ours(option, title, peers):
+        n_trees, _, _ = models[option].stages[-1].leaves.shape
+        shape = f"{n_trees} trees, {models[option].stages[-1].depth} deep"
+        show(f"{title}: {shape}", measure_ours(models[option], test), peers)
+
+    def is_half(option, peer):
+        m0, m4 = (estimate(models[option], cpu) for cpu in ("cortex-m0plus", "cortex-m4"))
+        return (
+            2 * m0.flash_bytes <= peer.flash_bytes
+            and 2 * m0.instructions <= peer.m0_instructions
+            and 2 * m4.instructions <= peer.m4_instructions
+        )
+
+    for name, estimators, scaled in (
+        ("emlearn forest", FORESTS[:1], as_int16),
+        ("emlearn forest, tuned", FORESTS, as_bytes),
+    ):
+        option = smallest_near_best(forest_options(estimators, training, scaled))
+        X, X_test = scaled(training, test)
+        forest = option.estimator.fit(X, training.class_index)
+        peer = by_emlearn_forest(forest, X_test, test.class_index)
+        peers = {f"{name}: {forest.n_estimators} trees, {forest.max_depth} deep": peer}
+        show_ours(smallest_reaching(ours, option.accuracy), "as accurate", peers)
+        if within_half := [each for each in ours if is_half(each, peer)]:
+            show_ours(most_accurate(within_half), "half the cost", peers)
 
 
 def main(*names):
@@ -394,6 +479,7 @@ def main(*names):
         compare_naive_bayes(training, test)
         compare_linear(training, test)
         compare_hidden_layers(training, test)
+        compare_trees(training, test)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def registered():
     ],
 )
 def test_it_reaches_the_front_the_report_and_the_firmware(search, tmp_path):
-    for name in ("mlp", "tables"):  # which might beat it
+    for name in ("mlp", "tables", "trees"):  # which might beat it
         del LEARNERS[name]
     front = search()
     point = front.recommended

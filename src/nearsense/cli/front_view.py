@@ -24,7 +24,12 @@ from nearsense.results.run_folder import REPORT
 
 MAX_POINTS_SHOWN = 12
 MAX_BASELINES_SHOWN = 2
-SHORT_TITLES = {"naive Bayes": "Bayes", "trained tables": "tables", "hidden layers": "MLP"}
+SHORT_TITLES = {
+    "naive Bayes": "Bayes",
+    "trained tables": "tables",
+    "hidden layers": "MLP",
+    "boosted trees": "trees",
+}
 
 
 def show_front(front: Front, folder: Path, data: str) -> None:

@@ -203,7 +203,8 @@ def compress(
         ),
     ] = None,
     head: Annotated[
-        str | None, opt.option(metavar="HEAD", text="mlp (the default), softmax, lda or svm.")
+        str | None,
+        opt.option(metavar="HEAD", text="mlp (the default), softmax, lda, svm or trees."),
     ] = None,
     approach: Annotated[
         Approach,

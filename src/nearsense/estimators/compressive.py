@@ -87,7 +87,7 @@ class CompressiveClassifier(LearnerClassifier):
     sensing : str or array, optional
         "learned", "gaussian", "rademacher", "lfsr", "cellular", "sparse", or your own matrix of
         shape (measurements, channels). By default "learned" with approach a, else "rademacher".
-    head : "mlp", "softmax", "lda" or "svm", optional
+    head : "mlp", "softmax", "lda", "svm" or "trees", optional
         By default "mlp" with approach a, else "lda".
     approach : "a", "b", "c" or "r", default="a"
         "a" trains on measurements. The others train on whole signals, and so can `retarget`:

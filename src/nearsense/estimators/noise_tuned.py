@@ -27,9 +27,9 @@ class NoiseTunedClassifier(LearnerClassifier):
         The most relative power, where 1 is every channel at its quietest.
     hardware : str or path, default="generic"
         A built-in noise ladder, or a TOML file.
-    head : "mlp", "tables", "lda", "naive" or "tan", default="mlp"
+    head : "mlp", "tables", "trees", "lda", "naive" or "tan", default="mlp"
         "tables" adds up one table row a channel, as naive Bayes does. "mlp" has hidden layers.
-        The others are fitted to the levels that tables learn.
+        The others are fitted to the levels that tables learn. "trees" take the fewest instructions.
     max_flash, max_ram : int or str, optional
         Limits on the integer model, in bytes or such as "16kB". By default, 32 kB of flash.
     balanced : bool, default=False

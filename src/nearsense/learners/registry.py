@@ -14,11 +14,13 @@ from nearsense.learners.softmax import Softmax
 from nearsense.learners.svm import Svm
 from nearsense.learners.tables import Tables
 from nearsense.learners.tan import Tan
+from nearsense.learners.trees import Trees
 from nearsense.model.memory import Memory, Size
 
 LEARNERS: dict[str, type[Learner]] = {
     "mlp": Mlp,
     "tables": Tables,
+    "trees": Trees,
     "softmax": Softmax,
     "lda": Lda,
     "svm": Svm,

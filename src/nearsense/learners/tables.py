@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from nearsense.hardware.ladder import ChannelLevels, PowerBudget
 from nearsense.learners.base import Learner
 from nearsense.learners.classifier import ChannelClassifier
-from nearsense.learners.table_training import train_tables
 from nearsense.learners.training_set import TrainingSet
 
 
@@ -18,4 +17,4 @@ class Tables(Learner):
     def fit_channels(
         self, training: TrainingSet, setting: ChannelLevels | PowerBudget
     ) -> ChannelClassifier:
-        return train_tables(training, setting, self)
+        return self.trained_tables(training, setting, self.memory)
