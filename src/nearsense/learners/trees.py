@@ -22,9 +22,10 @@ MIN_EXAMPLES_PER_LEAF = 8
 MAX_JITTERED_ROWS = 30_000
 MIN_JITTERED_ROWS = 5000
 COPIES_PER_EXAMPLE = 20
-# In standard deviations within a class: along how its real rows differ, and on each input alone.
-CORRELATED_JITTER = 0.4
-INDEPENDENT_JITTER = 0.25
+# The most jitter, in standard deviations within a class: along how its real rows differ, and on
+# each input alone.
+CORRELATED_JITTER = 0.52
+INDEPENDENT_JITTER = 0.33
 # Some copies are not moved, as jitter blurs exact values, such as a count of 0.
 PLAIN_SHARE = 0.3
 # Each row takes a random stretch of this many draws, which is far quicker than new ones.
@@ -89,7 +90,9 @@ def jittered_rows(noisy: NoisyBins, rng: np.random.Generator) -> tuple[Ints, Int
     members = np.eye(noisy.n_classes, dtype=np.float32)[labels]
     means = members.T @ values / np.maximum(class_rows, 1).astype(np.float32)[:, None]
     residuals = values - means[labels]
-    strengths = (rng.random(count) >= PLAIN_SHARE).astype(np.float32)
+    # Where examples lie densely, less jitter fills the gaps. This is Scott's rule for a bandwidth.
+    bandwidth = noisy.n_examples ** (-1 / (values.shape[1] + 4))
+    strengths = np.where(rng.random(count) < PLAIN_SHARE, 0, bandwidth**2).astype(np.float32)
     bins = _jitter(
         values,
         rows,
