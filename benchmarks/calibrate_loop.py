@@ -87,7 +87,7 @@ def random_model(rng, config, dataset):
     X = features.apply(counts).T
     classifier = NoiseTunedClassifier(
         1,
-        head=rng.choice(["mlp", "tables"]),
+        head=rng.choice(["mlp", "tables", "trees"]),
         max_flash=rng.choice([2500, 4500, 14_000]),
         random_state=0,
     )

@@ -20,6 +20,7 @@ from nearsense.data.framing import Framing, Windowing
 from nearsense.learners.families import FAMILIES, MelBands, Spectrum
 from nearsense.learners.features import FeatureSet
 from nearsense.model.dense import Dense
+from nearsense.model.features import SUMMARY_KINDS
 from nearsense.model.model import IntegerModel
 from nearsense.model.scale import InputScale
 from nearsense.model.tables import Bins
@@ -31,6 +32,7 @@ N_MODELS = 150
 GOOD_ERROR = 0.05
 N_KERNELS = 100
 N_WINDOWS = 8
+ONE_KIND_SHARE = 0.25
 CHANNELS = ("acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z")
 
 
@@ -64,6 +66,14 @@ def random_model(seed):
     n_chosen = rng.choice([3, 10, 40, 150])
     neighbours = rng.integers(n_features) + np.arange(n_chosen * rng.choice([1, 2, 10]))
     chosen = np.unique(rng.choice(neighbours, n_chosen) % n_features)
+    # Prices of kinds that always came together could not be told apart.
+    kinds = [each.kind for each in features.stage.features]
+    kinds += list(map(str, features.stage.kernels.poolings)) if features.stage.kernels else []
+    if rng.random() < ONE_KIND_SHARE:
+        of_one_kind = np.flatnonzero(
+            np.equal(kinds, rng.choice(sorted(set(kinds) - set(SUMMARY_KINDS)) or kinds))
+        )
+        chosen = np.unique(rng.choice(of_one_kind, n_chosen))
     X = features.extract(readings)[:, chosen].astype(int)
     n_classes = rng.choice([2, 4, 10])
     bins = Bins.spanning(X.min(axis=0) - 1, X.max(axis=0) + 1, np.full(len(chosen), 8))
@@ -84,12 +94,15 @@ def measure(seed):
     with tempfile.TemporaryDirectory() as folder:
         firmware = Firmware.read(export(model, folder))
         for cpu in CPUS:
-            core = Core(firmware.build(cpu, probe, ["probe_stream"]), counts=True)
+            program = firmware.build(cpu, probe, ["probe_stream"])
+            core = Core(program, counts=True)
             records = core.place(np.zeros(2, np.int32))
             for part in np.split(values, 2):
                 core.call("probe_stream", core.place(part), len(part), records, 1)
             by_cpu[cpu] = {
-                "flash": firmware.build(cpu).flash_bytes - model.data_bytes,
+                "flash": program.flash_bytes
+                - program.symbols["probe_stream"][1]
+                - model.data_bytes,
                 "instructions": core.instructions,
                 "cycles": core.cycles,
             }

@@ -49,7 +49,7 @@ def fitted(config, dataset, axes):
     )
     signals = sampled_signals(config.sampling, dataset.recordings, Conditions())
     counts = scale.repeated(samples).apply(signals.read(slice(None)))
-    labels = label_windows(dataset.recordings, signals.windows, dataset.windowing.window_s, None)
+    labels = label_windows(dataset.recordings, signals.windows, None)
     head = NoisyBayesClassifier(0.1).fit(features.apply(counts).T, labels).to_model()
     features = features.take(np.array([head.channels.index(name) for name in head.inputs]))
     model = IntegerModel.assemble(

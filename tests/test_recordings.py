@@ -37,7 +37,7 @@ def windows(*arguments, **options):
     framing = Framing.as_recorded(dataset.windowing, n_channels)
     placed = place_windows(recordings, framing)
     X = read_windows(recordings, placed, framing, np.arange(n_channels)).reshape(-1, len(placed)).T
-    y = dataset.classes[label_windows(recordings, placed, framing.window_s, None)]
+    y = dataset.classes[label_windows(recordings, placed, None)]
     return SimpleNamespace(X=X, y=y, dataset=dataset)
 
 

@@ -69,7 +69,7 @@ def test_a_window_has_the_class_that_fills_it_or_the_short_event_that_it_holds()
     labels = np.repeat([0, 1, 0, 2, 0, 2, 0], [13, 24, 16, 2, 14, 3, 8])
     recordings = one_recording(np.zeros((1, 80)), 1, labels)
     windows = place_windows(recordings, framing_at(1, 10, 1))
-    assert label_windows(recordings, windows, 10, 0).tolist() == [0, 1, 1, 1, 0, 2, 0, 2]
+    assert label_windows(recordings, windows, 0).tolist() == [0, 1, 1, 1, 0, 2, 0, 2]
 
 
 def test_missing_samples_are_filled_as_pandas_does_within_each_recording():

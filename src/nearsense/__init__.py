@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nearsense.estimators.compressive import SensingMatrix as SensingMatrix
     from nearsense.estimators.noise_tuned import NoiseTunedClassifier as NoiseTunedClassifier
     from nearsense.estimators.noisy_bayes import NoisyBayesClassifier as NoisyBayesClassifier
+    from nearsense.estimators.windows import WindowClassifier as WindowClassifier
     from nearsense.hardware.files import parts as parts
     from nearsense.loading.loader import load as load
     from nearsense.papers.compressive import reproduce_compressive as reproduce_compressive
@@ -36,6 +37,7 @@ _HOMES = {
     "NoisyBayesClassifier": "estimators.noisy_bayes",
     "Point": "api.points",
     "Policy": "api.points",
+    "WindowClassifier": "estimators.windows",
     "parts": "hardware.files",
     "compress": "api.compressing",
     "reproduce_compressive": "papers.compressive",

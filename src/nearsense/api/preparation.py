@@ -9,11 +9,11 @@ import numpy as np
 from nearsense.arrays import Floats
 from nearsense.data.clips import are_often_shorter, clip_lengths, window_samples
 from nearsense.data.dataset import Dataset
-from nearsense.data.framing import Windowing
+from nearsense.data.framing import ASSUMED_RATE_HZ, Windowing
 from nearsense.data.gravity import gravity_problems
 from nearsense.errors import InputError
 from nearsense.evaluation.splits import Split, split
-from nearsense.evaluation.training_data import check_classes_have_windows
+from nearsense.evaluation.training_data import check_classes_have_windows, windows_per_class
 from nearsense.loading.loader import load, with_given_rate
 from nearsense.loading.schema import Schema
 from nearsense.loading.sources import Source
@@ -21,8 +21,12 @@ from nearsense.loading.summary import suspect_channels
 
 log = logging.getLogger("nearsense")
 
-# Clips with no rate still need a time base, if nothing is priced by it.
-ASSUMED_RATE_HZ = 100.0
+# Where a real part is given no window, it tries a few that double in length.
+N_WINDOWS_TRIED = 4
+USUAL_MAX_WINDOW_S = 4
+MIN_TRIED_SAMPLES = 8
+MAX_TRIED_SAMPLES = 32_768
+MIN_WINDOWS_PER_CLASS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +58,8 @@ class WindowOptions:
         if self.rate_hz is not None:
             dataset = with_given_rate(dataset, self.rate_hz)
         lengths = None if self.window_s == 0 else clip_lengths(dataset)
-        if not self.window_s and lengths is None:
+        is_open = self.window_s is None and self.is_for_real_part
+        if not self.window_s and lengths is None and not is_open:
             self._refuse_options_without_window(is_annotated)
             return dataset
         found = dataset.row_timing
@@ -71,7 +76,27 @@ class WindowOptions:
             crops_clips=windowing.crops_clips,
             is_rate_assumed=not found.rate_hz,
         )
-        return replace(dataset, read_options=read_options).windowed(windowing)
+        dataset = replace(dataset, read_options=read_options).windowed(windowing)
+        # Folds are cut for the longest window that may be tried.
+        return replace(dataset, windowing=self.windowings(dataset)[-1])
+
+    def windowings(self, dataset: Dataset) -> list[Windowing]:
+        """Return the windows to choose from for `windowed` data, shortest first."""
+        windowing = dataset.windowing
+        assert windowing is not None
+        if self.window_s or windowing.pads_clips:
+            return [windowing]
+        offered = [
+            replace(windowing, window_s=window_s, hop_s=self.hop_s or window_s)
+            for window_s in _usual_windows_s(windowing.rate_hz)
+        ]
+        is_present = dataset.rows_per_class() > 0
+        return [
+            each
+            for each in offered
+            if each is offered[0]
+            or windows_per_class(dataset, each)[is_present].min() >= MIN_WINDOWS_PER_CLASS
+        ]
 
     def _windowing(self, dataset: Dataset, lengths: Floats | None) -> Windowing:
         """`lengths` are those of any clips, in samples at the dataset's lowest rate."""
@@ -81,8 +106,10 @@ class WindowOptions:
         if self.window_s:
             window_s = self.window_s
             pads_clips = lengths is not None and are_often_shorter(lengths, window_s * lowest_hz)
+        elif lengths is None:
+            window_s = _usual_windows_s(rate_hz)[0]
+            pads_clips = False
         else:
-            assert lengths is not None
             n_samples = window_samples(lengths * rate_hz / lowest_hz)
             window_s = n_samples / rate_hz
             pads_clips = True
@@ -97,18 +124,28 @@ class WindowOptions:
             smoothing=self.smoothing,
             background=None if self.background is None else dataset.place_of(self.background),
             pads_clips=pads_clips,
-            crops_clips=not self.window_s,
+            crops_clips=pads_clips and not self.window_s,
         )
         windowing.check()
         return windowing
 
     def _refuse_options_without_window(self, is_annotated: bool) -> None:
         if self.is_for_real_part:
-            raise InputError("A real part gives a stream of samples. Give `window_s`.")
+            raise InputError("A real part gives a stream of samples. Give `window_s` above 0.")
         if self.hop_s is not None or (self.rate_hz is not None and not is_annotated):
             raise InputError("`rate_hz` and `hop_s` are for windows. Give `window_s` too.")
         if self.smoothing != 1 or (self.background is not None and not is_annotated):
             raise InputError("`background` and `smoothing` are for windows. Give `window_s` too.")
+
+
+def _usual_windows_s(rate_hz: float) -> list[float]:
+    """Return 0.5, 1, 2 and 4 s, or longer ones for a slow rate and shorter ones for a fast one."""
+    shortest_s = USUAL_MAX_WINDOW_S / 2 ** (N_WINDOWS_TRIED - 1)
+    while shortest_s * 2 ** (N_WINDOWS_TRIED - 1) * rate_hz > MAX_TRIED_SAMPLES:
+        shortest_s /= 2
+    while shortest_s * rate_hz < MIN_TRIED_SAMPLES:
+        shortest_s *= 2
+    return [shortest_s * 2**doublings for doublings in range(N_WINDOWS_TRIED)]
 
 
 def read_and_split(data: Source, test: Source | None, windows: WindowOptions, seed: int) -> Split:

@@ -106,7 +106,8 @@ def tune(
         Limits on a model's data, in bytes or such as "16kB". "best" has 32 kB of flash by default.
     rate_hz, window_s, hop_s : float, optional
         Cut recordings into windows, by default with no overlap. A time column can give the rate.
-        Clips of one gesture or word get a window each, unless `window_s` is 0.
+        Clips of one gesture or word get a window each, unless `window_s` is 0. For other
+        recordings and a real part, a few lengths are tried if none is given.
     background : label, optional
         The class that means "none of these", to count false alarms in.
     smoothing : int
@@ -204,7 +205,6 @@ def tune(
 
     split = read_and_split(data, test, windows, search_options.seed)
     training = split.training
-    options |= windows.saved(training.windowing)
     learners = searched_learners(memory)
     searches: list[Search]
     if training.windowing is not None:
@@ -223,9 +223,14 @@ def tune(
         if method == "best":
             searches += [BudgetSearch(options=search_options, ladders=ladders, learners=learners)]
 
-    procedure = Procedure(searches=searches, options=search_options, memory=memory)
+    procedure = Procedure(
+        searches=searches,
+        options=search_options,
+        memory=memory,
+        windowings=windows.windowings(training) if training.windowing else (),
+    )
     outcome = run_pipeline(split, procedure, n_jobs, scheduler)
-    options |= memory.options
+    options |= windows.saved(outcome.data.dataset.windowing) | memory.options
     return front_of(outcome, search_options, options, "relative" if board is None else "uA")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearsense.codegen.window_layout import count_magnitudes, fft_passes, helpers_of
 from nearsense.hardware.config import Counts
-from nearsense.model.convolution import ABOVE, GROUP_TAPS, POOLINGS, Kernels
+from nearsense.model.convolution import GROUP_TAPS, POOLINGS, Kernels
 from nearsense.model.features import Features
 from nearsense.model.frames import Frames
 
@@ -70,7 +70,6 @@ def frame_steps(frames: Frames, stage: Features) -> Counts:
             "differenced values": n_read * kinds["change"],
             "buffered values": n_read * len(frames.buffered_inputs),
             "blocks": n_blocks,
-            "frames ended": n_frames,
             "frame means": n_frames * kinds["mean"],
             "frame logs": n_frames * (len(frames.values) - kinds["mean"]),
             "frame magnitudes": n_frames * count_magnitudes(stage),
@@ -81,12 +80,8 @@ def frame_steps(frames: Frames, stage: Features) -> Counts:
         }
     )
     for half, shift in fft_passes(frames.block) if n_ffts else ():
-        n_pairs = frames.block // (2 * half)
-        steps["joined pairs"] += n_ffts * n_pairs
         steps["twiddles"] += n_ffts * (half // 2 - 1)
-        steps["halved butterflies" if shift else "butterflies"] += (
-            n_ffts * n_pairs * (half // 2 - 1)
-        )
+        steps["halved values" if shift else "joined values"] += n_ffts * frames.block
     return dict(steps)
 
 
@@ -95,16 +90,14 @@ def _count_kernels(kernels: Kernels, code: Counter[str], steps: Counter[str]) ->
     n_groups = kernels.n_taps // GROUP_TAPS
     code["kernel code"] = 1
     code["kernel means"] = len(kernels.used_signals)
-    steps["kernels"] = len(n_outputs)
     steps["kernel outputs"] = int(n_outputs.sum())
     steps["tap groups"] = int(n_groups.sum())
     steps["tap group outputs"] = int(n_groups @ n_outputs)
     steps["poolings"] = kernels.n_features
-    steps["pooled logs"] = int(np.sum(kernels.poolings != ABOVE))
     pooled_outputs = np.bincount(kernels.poolings, n_outputs[kernels.pooled], len(POOLINGS))
-    for name, count in zip(POOLINGS, pooled_outputs.tolist(), strict=True):
+    for name, count in zip(POOLINGS, map(int, pooled_outputs), strict=True):
         code[f"pool {name} code"] = count > 0
-        steps[f"pool {name} values"] = count
+        steps[f"pool {'end' if name in ('max', 'min') else name} values"] += count
 
 
 def _frame_code(frames: Frames, stage: Features) -> dict[str, int]:

@@ -15,6 +15,8 @@ MAX_SMOOTHING = 1000
 MAX_HOP_S = 7 * 86_400
 # Two rates this close count as one.
 RATE_TOLERANCE = 0.002
+# Clips with no rate still need a time base, if nothing is priced by it.
+ASSUMED_RATE_HZ = 100.0
 Positive = Annotated[float, Field(gt=0)]
 
 

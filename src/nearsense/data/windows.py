@@ -27,6 +27,8 @@ class Windows:
         The first instant, the time of the decision and the sampling period, in recorded samples.
     period_s : float
         The time between decisions, by an exact clock.
+    window_s : float
+        The time that a decision is about, though a device may sleep through some of it.
     """
 
     stream: Ints
@@ -35,6 +37,7 @@ class Windows:
     stop: Floats
     step: Floats
     period_s: float
+    window_s: float
 
     def __len__(self) -> int:
         return len(self.start)
@@ -103,6 +106,7 @@ def place_windows(
         stop=np.minimum(start + span[stream], recordings.stops[recording[stream]]),
         step=step[stream],
         period_s=period_s or framing.period_s,
+        window_s=framing.window_s,
     )
 
 
@@ -110,6 +114,11 @@ def read_windows(
     recordings: Recordings, windows: Windows, framing: Framing, channels: Ints
 ) -> Floats:
     """Return the signal at the device's instants, with the shape (samples, channels, windows)."""
+    widths = np.where(framing.is_filtered, filter_width(framing, recordings), 0.0)
+    is_as_recorded = (windows.step == 1) & (windows.start % 1 == 0)
+    is_as_recorded &= windows.start + framing.samples <= recordings.stops[windows.recording]
+    if is_as_recorded.all() and not widths.any():
+        return _slices(recordings.signals, channels, windows.start.astype(int), framing.samples)
     numbers = windows.sample_numbers(framing)
     # A sample is read once, for the first window that holds it.
     window, _ = repeated_ranges(np.diff(numbers[-1], prepend=-1))
@@ -117,7 +126,6 @@ def read_windows(
     instants = windows.start[window] + place * windows.step[window]
     recording = windows.recording[window]
     spans = (recordings.starts[recording], recordings.stops[recording])
-    widths = np.where(framing.is_filtered, filter_width(framing, recordings), 0.0)
     decimation = framing.decimation(recordings.rate_hz)
     values = np.empty((len(channels), len(instants)))
     for width in set(widths.tolist()):
@@ -128,21 +136,24 @@ def read_windows(
     return np.stack([signal.take(numbers) for signal in values], axis=1)
 
 
+def _slices(signals: Floats, channels: Ints, starts: Ints, n_samples: int) -> Floats:
+    views = np.lib.stride_tricks.sliding_window_view(signals, n_samples, axis=1)
+    return views[channels[:, None], starts].transpose(2, 0, 1).astype(np.float64, order="C")
+
+
 def filter_width(framing: Framing, recordings: Recordings) -> float:
     """A filter averages over a sampling period, of which the recording's sensor has done a part."""
     return max(framing.step(recordings.rate_hz) ** 2 - 1, 0) ** 0.5
 
 
-def label_windows(
-    recordings: Recordings, windows: Windows, window_s: float, background: int | None
-) -> Ints:
+def label_windows(recordings: Recordings, windows: Windows, background: int | None) -> Ints:
     """Return each window's true class: the one that fills most of it.
 
     An event shorter than a window never does. It is the class of each window that holds at least
     half of it.
     """
     intervals = recordings.intervals
-    length = window_s * recordings.rate_hz
+    length = windows.window_s * recordings.rate_hz
     starts = windows.start
     stops = np.minimum(starts + length, recordings.stops[windows.recording])
     first = np.searchsorted(intervals.starts, starts + EPSILON, side="right") - 1

@@ -100,7 +100,7 @@ def count_events(decisions: Decisions, recordings: Recordings, windowing: Window
     length = recordings.signals.shape[1]
     offsets = length * np.arange(decisions.n_passes)[:, None]
     ends = recordings.stops[intervals.recording]
-    deadlines = np.minimum(intervals.stops + windowing.window_s * recordings.rate_hz, ends)
+    deadlines = np.minimum(intervals.stops + windows.window_s * recordings.rate_hz, ends)
     starts = (intervals.starts[is_event] + offsets).ravel()
     stops = (intervals.stops[is_event] + offsets).ravel()
     deadlines = (deadlines[is_event] + offsets).ravel()

@@ -93,7 +93,7 @@ def _replay(
         windows = decisions.windows
         assert windows is not None
         if windows not in truths:
-            classes = label_windows(recordings, windows, windowing.window_s, windowing.background)
+            classes = label_windows(recordings, windows, windowing.background)
             truths[windows] = Truth(windows.start.astype(np.int64), classes, decisions.n_passes)
         events = count_events(decisions, recordings, windowing)
         replays.append(Replay(truths[windows], decisions, events))

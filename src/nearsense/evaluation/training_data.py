@@ -7,7 +7,7 @@ import numpy as np
 
 from nearsense.arrays import Floats, Ints
 from nearsense.data.dataset import Dataset
-from nearsense.data.framing import Framing
+from nearsense.data.framing import Framing, Windowing
 from nearsense.data.glitches import without_glitches
 from nearsense.data.limits import check_bytes
 from nearsense.data.windows import Windows, label_windows, place_windows
@@ -67,6 +67,10 @@ class TrainingData:
         if (X := without_glitches(dataset.X, dataset.class_index)) is not dataset.X:
             dataset = replace(dataset, X=X)
         return cls(dataset=dataset, folds=folds, balanced=balanced, seed=seed)
+
+    def with_windowing(self, windowing: Windowing) -> Self:
+        """Return the same rows and folds with other windows, at the same rate."""
+        return replace(self, dataset=replace(self.dataset, windowing=windowing), cache=Cache())
 
     def training_set(
         self, fold: int | None = None, sensor: WindowSensor | None = None
@@ -182,9 +186,7 @@ class TrainingData:
     def _table_of_windows(self, X: Floats, windows: Windows, effort: float) -> Table:
         windowing = self.dataset.windowing
         assert windowing is not None
-        labels = label_windows(
-            self.dataset.recordings, windows, windowing.window_s, windowing.background
-        )
+        labels = label_windows(self.dataset.recordings, windows, windowing.background)
         first_rows = windows.start.astype(np.int64)
         last_rows = np.ceil(windows.stop).astype(np.int64) - 1
         training = replace(
@@ -227,15 +229,19 @@ def training_grid(dataset: Dataset, framing: Framing) -> Windows:
     return place_windows(dataset.recordings, framing, period_s=period_s)
 
 
+def windows_per_class(dataset: Dataset, windowing: Windowing) -> Ints:
+    grid = training_grid(dataset, Framing.as_recorded(windowing, len(dataset.channels)))
+    if not len(grid):
+        return np.zeros(len(dataset.classes), np.int64)
+    labels = label_windows(dataset.recordings, grid, windowing.background)
+    return np.bincount(labels, minlength=len(dataset.classes))
+
+
 def check_classes_have_windows(dataset: Dataset) -> None:
     windowing = dataset.windowing
     assert windowing is not None
-    grid = training_grid(dataset, Framing.as_recorded(windowing, len(dataset.channels)))
-    present = np.flatnonzero(dataset.rows_per_class())
-    labels: Ints = present[:0]
-    if len(grid):
-        labels = label_windows(dataset.recordings, grid, windowing.window_s, windowing.background)
-    if short := list(dataset.classes[np.setdiff1d(present, labels)]):
+    is_short = (dataset.rows_per_class() > 0) & (windows_per_class(dataset, windowing) == 0)
+    if short := list(dataset.classes[is_short]):
         raise InputError(
             f"{dataset.source}: {listed(short)} never lasts {windowing.window_s:g} s "
             f"({windowing.samples} rows) without a gap. Shorten `window_s`, and keep the rows in "

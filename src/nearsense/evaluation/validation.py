@@ -18,6 +18,7 @@ ROWS_KEPT_PER_CLASS = 200
 # Which of two models is better changes from subject to subject.
 MIN_VALIDATION_GROUPS = 15
 MIN_DRAWS = 2
+MAX_DRAWN_VALUES = 30_000_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +44,7 @@ class Validation:
             rows = rows[_thinned(dataset.class_index[rows], max_rows)]
         else:
             n_draws = max_rows // max(count_decisions(dataset, rows), 1)
+            n_draws = min(n_draws, MAX_DRAWN_VALUES // max(len(rows) * len(dataset.channels), 1))
             n_draws = min(max(n_draws, MIN_DRAWS), NOISE_DRAWS)
         by_fold = {fold: rows[folds.fold_of_row[rows] == fold] for fold in range(folds.count)}
         by_fold = {fold: some for fold, some in by_fold.items() if count_decisions(dataset, some)}

@@ -43,7 +43,6 @@ MAX_AVERAGED_BLOCKS = 8
 # Bands come in several widths, each this many times the one before.
 BAND_WIDENING = 4
 MIN_MEL_RATE_HZ = 2000
-MEL_FRAME_S = 0.016
 MEL_RANGE_HZ = (100, 7600)
 MEL_CORNER_HZ = 700
 N_MEL_BANDS = 16
@@ -175,11 +174,12 @@ class MelBands(Family):
 
     title = "mel bands"
     n_frames: int
+    frame_s: float = 0.016
 
     def catalogue(self, framing: Framing, vectors: Vectors) -> Catalogue | None:
         if framing.rate_hz < MIN_MEL_RATE_HZ or len(framing.is_filtered) > 1:
             return None
-        size = min(2 ** round(math.log2(MEL_FRAME_S * framing.rate_hz)), MAX_FFT_SIZE)
+        size = min(2 ** round(math.log2(self.frame_s * framing.rate_hz)), MAX_FFT_SIZE)
         period = min(max(framing.samples // self.n_frames, size), framing.hop)
         if period < size:
             return None
@@ -204,6 +204,7 @@ FAMILIES = (
     *(Shape(n_frames) for n_frames in (32, 64, 200)),
     Tones(),
     *(Spectrum(fft_size) for fft_size in (64, 256, 1024)),
+    MelBands(24, frame_s=0.008),
     *(MelBands(n_frames) for n_frames in (28, 56)),
 )
 """Those that are tried beside the summaries."""

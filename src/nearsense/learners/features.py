@@ -36,7 +36,7 @@ JITTER = 0.015
 DEFAULT_RAM_BYTES = 8000
 SIGNALS_SHARE_OF_RAM = 0.7
 # What the estimates leave out: the calls' own stack, and errors in the size of the code.
-SPARE_RAM_BYTES = 400
+SPARE_RAM_BYTES = 500
 FLASH_SHARE = 0.96
 
 
@@ -75,7 +75,7 @@ class FeatureSet:
     def of_family(self, family: Family) -> Self | None:
         """Return another family's features of the same windows, if it suits them."""
         catalogue = family.catalogue(self.framing, self.vectors)
-        return catalogue and replace(self, family=family, catalogue=catalogue)
+        return replace(self, family=family, catalogue=catalogue) if catalogue else None
 
     def with_kernels(self, count: int, readings: Floats, rng: np.random.Generator) -> Self:
         """Add random kernels, whose thresholds suit these training windows."""
@@ -134,8 +134,9 @@ class FeatureSet:
 
         Features are whole numbers within int16, so the classifier's own scale changes nothing.
         """
-        front = filter(None, self.stages_for(lowered.inputs))
-        return Lowered(self.inputs, self.scale, [*front, *lowered.stages])
+        frames, stage = self.stages_for(lowered.inputs)
+        stages = [stage, *lowered.stages]
+        return Lowered(self.inputs, self.scale, [frames, *stages] if frames else stages)
 
     def stages_for(self, features: Ints) -> tuple[Frames | None, Features]:
         """Return the stages that compute just these features."""

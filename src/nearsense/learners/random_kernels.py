@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearsense.arrays import Ints
-from nearsense.model.convolution import ABOVE, GROUP_TAPS, MAX, MAX_TAPS, MIN, SIZE, Kernels
+from nearsense.model.convolution import ABOVE, GROUP_TAPS, MAX_TAPS, POOLINGS, Kernels
 from nearsense.model.record import INT16
 
-POOLINGS_OF_A_KERNEL = (ABOVE, ABOVE, ABOVE, SIZE, MAX, MIN)
 MIN_KERNEL_SAMPLES = 6
 MIN_SPAN = 3
 MAX_SPAN_SHARE = 0.6
@@ -26,12 +25,12 @@ def random_kernels(
 ) -> Kernels:
     """Return kernels whose spans are log-uniform. Each reads the signals of one of the `groups`."""
     n_taps = np.where(rng.random(count) < LONG_SHARE, MAX_TAPS, GROUP_TAPS)
-    log_spans = np.log([MIN_SPAN, MAX_SPAN_SHARE * n_samples + 1])
-    spans = np.exp(rng.uniform(*log_spans, count)).astype(int)
+    max_span = MAX_SPAN_SHARE * n_samples + 1
+    spans = (MIN_SPAN * (max_span / MIN_SPAN) ** rng.random(count)).astype(int)
     lags = rng.integers(spans[:, None], size=(count, MAX_TAPS))
     signals = np.empty_like(lags)
     for kernel in range(count):
-        group = groups[rng.integers(len(groups))]
+        group = groups[int(rng.integers(len(groups)))]
         is_mixing = rng.random() < MIXING_SHARE
         signals[kernel] = rng.choice(group, MAX_TAPS if is_mixing else 1)
     for taps in (lags, signals):  # unused taps repeat the first ones
@@ -49,19 +48,17 @@ def random_kernels(
         n_taps=n_taps,
         n_outputs=-(-n_covered // strides),
         strides=strides,
-        pooled=np.repeat(np.arange(count), len(POOLINGS_OF_A_KERNEL)),
-        poolings=np.tile(POOLINGS_OF_A_KERNEL, count),
-        thresholds=np.zeros(count * len(POOLINGS_OF_A_KERNEL)),
+        pooled=np.repeat(np.arange(count), len(POOLINGS)),
+        poolings=np.tile(np.arange(len(POOLINGS)), count),
+        thresholds=np.zeros(count * len(POOLINGS)),
     )
 
 
 def with_thresholds(kernels: Kernels, centred: Ints, rng: np.random.Generator) -> Kernels:
-    """Set each kernel's thresholds to evenly spaced quantiles of its outputs on some windows."""
+    """Set each threshold to a random quantile of its kernel's outputs on some windows."""
     thresholds = np.zeros(kernels.n_features, np.int64)
-    for kernel in range(len(kernels.n_taps)):
-        features = np.flatnonzero((kernels.pooled == kernel) & (kernels.poolings == ABOVE))
-        shares = (np.arange(len(features)) + rng.random()) / len(features)
-        outputs = np.sort(kernels.outputs(centred, kernel), axis=None)
-        places = np.interp(shares, (0, 1), QUANTILE_RANGE) * len(outputs)
-        thresholds[features] = outputs[places.astype(int)]
+    for feature in np.flatnonzero(kernels.poolings == ABOVE):
+        outputs = kernels.outputs(centred, kernels.pooled[feature]).ravel()
+        place = int(rng.uniform(*QUANTILE_RANGE) * len(outputs))
+        thresholds[feature] = np.partition(outputs, place)[place]
     return kernels.replacing(thresholds=thresholds.clip(INT16.min, INT16.max))

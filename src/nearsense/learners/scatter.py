@@ -33,10 +33,10 @@ class Scatter:
     products: Floats
 
     @classmethod
-    def of(cls, training: TrainingSet) -> Self:
+    def of(cls, training: TrainingSet) -> Scatter:
         """Return that of the rows that train. A fold's is the whole's less that of the rest."""
 
-        def compute() -> Self:
+        def compute() -> Scatter:
             if training.parent is None:
                 return cls._of_rows(training, training.rows)
             whole = cls.of(training.whole)

@@ -5,6 +5,7 @@ import numpy as np
 from nearsense.kernels import row_kernel
 
 LOG_STEPS_PER_OCTAVE = 16
+type Integer = int | np.int32
 
 
 def mean_terms(count: int) -> tuple[int, int]:
@@ -14,7 +15,7 @@ def mean_terms(count: int) -> tuple[int, int]:
 
 
 @row_kernel
-def integer_log(value: int) -> np.int64:
+def integer_log(value: Integer) -> np.int64:
     """Return about 16 × log2(1 + value / 16)."""
     biased = np.int64(value) + 16
     # A double holds it exactly, so its exponent field gives its length in bits.
@@ -23,7 +24,7 @@ def integer_log(value: int) -> np.int64:
 
 
 @row_kernel
-def integer_hypot(x: int, y: int) -> np.int32:
+def integer_hypot(x: Integer, y: Integer) -> np.int32:
     """Return the larger size plus 3/8 of the smaller, which is the length within 7 %."""
     a = np.int32(abs(x))
     b = np.int32(abs(y))

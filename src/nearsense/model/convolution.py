@@ -89,7 +89,7 @@ class Kernels(Record):
         )
 
     def outputs(self, centred: Ints, kernel: int) -> Ints:
-        """Return (outputs, rows), for signals of shape (signals, samples, rows) less their means."""
+        """Return (outputs, rows) for (signals, samples, rows), whose means are removed."""
         taps = slice(self.n_taps[kernel])
         count = int(self.n_outputs[kernel])
         stride = int(self.strides[kernel])
@@ -140,7 +140,7 @@ def _convolve(centred: Ints, signals: Ints, lags: Ints, count: int, stride: int)
 
 
 @row_kernel
-def _pool(y: Ints, pooling: int, threshold: int, out: Ints) -> None:
+def _pool(y: Ints, pooling: int, threshold: np.int32, out: Ints) -> None:
     if pooling == ABOVE:
         for step in range(len(y)):
             for row in across(len(out)):

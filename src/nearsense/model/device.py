@@ -4,7 +4,7 @@ Every decision in Python comes from here, whether for a search, a test figure or
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from nearsense.hardware.noise import Purpose, Seed
 from nearsense.hardware.sampling import RowSignals, Sampling, Signals, WindowSignals
 from nearsense.kernels import is_uncompiled, rows_per_block
 from nearsense.model.decisions import first_highest, margins, smoothed, switched
+from nearsense.model.frames import Frames
 from nearsense.model.tree import SumProduct
 from nearsense.threads import map_blocks
 
@@ -102,6 +103,28 @@ class Decisions:
     is_high: Mask | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class _SharedReadings:
+    """What one sensor read. Its models scale that, and take its spectra, only once if they can."""
+
+    readings: Floats
+    scaled: dict[int, Ints] = field(default_factory=dict)
+    framed: list[tuple[int, Frames, Ints]] = field(default_factory=list)
+
+    def scores_of(self, model: IntegerModel) -> Ints:
+        scale = id(model.scale)
+        if scale not in self.scaled:
+            self.scaled.clear()  # the models of a table each have their own
+            self.scaled[scale] = model.row_scale.apply(self.readings)
+        if model.frames is None:
+            return model.scores(self.scaled[scale])
+        values = next((v for s, f, v in self.framed if s == scale and f == model.frames), None)
+        if values is None:
+            values = model.frames.apply(self.scaled[scale])
+            self.framed.append((scale, model.frames, values))
+        return model.scores(values, skipped_stages=1)
+
+
 def run_devices(
     devices: Sequence[Device], data: Rows | Recordings, conditions: Conditions
 ) -> list[Decisions]:
@@ -168,9 +191,9 @@ def _run_alike(
     devices: Sequence[Device], sampling: Sampling, data: Rows | Recordings, conditions: Conditions
 ) -> list[Decisions]:
     n_passes = conditions.n_draws if sampling.spread else 1
-    n_repeats = conditions.n_draws // n_passes
-    signals = sampled_signals(sampling, data, conditions)
     n_sources = max(device.sensor.noise_sources for device in devices)
+    n_repeats = conditions.n_draws // n_passes if n_sources else 1
+    signals = sampled_signals(sampling, data, conditions)
     seed = conditions.seed
     if conditions.is_second_reading:
         seed = (*seed, Purpose.SECOND_READING)
@@ -188,8 +211,8 @@ def _run_alike(
             else:
                 if device.sensor is not sensor:  # models of several sizes share their sensor
                     sensor = device.sensor
-                    readings = sensor.simulate(clean, noise)
-                scores = device.model.scores(device.model.row_scale.apply(readings))
+                    readings = _SharedReadings(sensor.simulate(clean, noise))
+                scores = readings.scores_of(device.model)
             labels[index, :, block] = first_highest(scores).reshape(n_repeats, -1)
             if conditions.with_margins:
                 leads[index, :, block] = margins(scores).reshape(n_repeats, -1)

@@ -316,7 +316,7 @@ def _band(x: Ints, size: int, change: Ints, out: Ints) -> None:
 
 
 @row_kernel
-def _segment_mean(x: Ints, mean: Ints, shift: int, out: Ints) -> None:
+def _segment_mean(x: Ints, mean: Ints, shift: np.int32, out: Ints) -> None:
     for sample in range(len(x)):
         for row in across(len(out)):
             out[row] += x[sample, row] - mean[row]

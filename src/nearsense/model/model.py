@@ -99,17 +99,20 @@ class IntegerModel(Record):
         return cls(
             channels=tuple(channels),
             inputs=tuple(channels[index] for index in on.tolist()),
-            classes=tuple(map(str, classes.tolist())),
-            label_type=LABEL_TYPES.get(classes.dtype.kind, "text"),
             framing=framing,
             scale=scale,
             stages=tuple(stages),
+            **_label_fields(classes),
         )
 
     @classmethod
     def parse(cls, path: Path, content: bytes) -> Self:
         """Check and open the JSON that was read from `path`."""
         return parse_versioned(cls, path, content, MIGRATIONS)
+
+    def with_labels(self, labels: Array) -> Self:
+        """Return the model with these classes in place of its own."""
+        return self.replacing(**_label_fields(labels))
 
     def __repr__(self) -> str:
         stages = " → ".join(stage.kind for stage in self.stages)
@@ -253,3 +256,8 @@ class IntegerModel(Record):
                 f"channels ({listed(self.channels, 3)}). Give those in order, or a DataFrame."
             )
         return needed if X.shape[1] == len(needed) else self.channels
+
+
+def _label_fields(labels: Array) -> dict[str, Any]:
+    label_type = LABEL_TYPES.get(labels.dtype.kind, "text")
+    return {"classes": tuple(map(str, labels.tolist())), "label_type": label_type}

@@ -99,7 +99,7 @@ def _rotate(a: Ints, b: Ints, cosine: int, sine: int) -> None:
 
 
 @row_kernel
-def _sum_and_difference(a: Ints, b: Ints, shift: int) -> None:
+def _sum_and_difference(a: Ints, b: Ints, shift: np.int32) -> None:
     for row in across(len(a)):
         total = np.int32(a[row] + b[row])
         difference = np.int32(a[row] - b[row])

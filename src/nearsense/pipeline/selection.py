@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearsense.data.dataset import Dataset
+from nearsense.data.framing import Windowing
 from nearsense.errors import InputError
 from nearsense.evaluation.candidate import POINTS, Candidate, FittedCandidate
 from nearsense.evaluation.choice import at_budgets, best_within, pareto
@@ -19,6 +20,7 @@ from nearsense.model.memory import Memory
 from nearsense.search.base import Proposals, Search, Targets
 from nearsense.search.options import SearchOptions
 from nearsense.search.policies import SwitchingPolicy, propose_policies
+from nearsense.search.window_length import with_best_windowing
 from nearsense.threads import map_in_threads
 
 log = logging.getLogger("nearsense")
@@ -48,14 +50,19 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Procedure:
-    """Searches whose candidates compete. The last one's validation rows decide between them."""
+    """Searches whose candidates compete. The last one's validation rows decide between them.
+
+    Given several `windowings`, it first chooses one.
+    """
 
     searches: Sequence[Search]
     options: SearchOptions
     memory: Memory
+    windowings: Sequence[Windowing] = ()
 
     def training_data(self, dataset: Dataset) -> TrainingData:
-        return TrainingData.of(dataset, self.options.metric == "balanced", self.options.seed)
+        data = TrainingData.of(dataset, self.options.metric == "balanced", self.options.seed)
+        return with_best_windowing(data, self.windowings) if len(self.windowings) > 1 else data
 
     def front(self, data: TrainingData) -> Series:
         """Return the points of the front and of its baselines, cheapest first."""

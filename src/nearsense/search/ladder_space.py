@@ -29,7 +29,7 @@ class LadderSpace:
         windowing = dataset.windowing
         assert windowing is not None
         low, high = channel_ranges(dataset.X)
-        scale = _input_scale(dataset, low, high)
+        scale = input_scale(dataset, low, high)
         bundles = _switched_together(dataset, np.flatnonzero(high > low).tolist())
 
         def sensor(chosen: list[int], level_index: int) -> WindowSensor:
@@ -56,7 +56,7 @@ class LadderSpace:
         return Explored(sensors)
 
 
-def _input_scale(dataset: Dataset, low: Floats, high: Floats) -> InputScale:
+def input_scale(dataset: Dataset, low: Floats, high: Floats) -> InputScale:
     """A magnitude needs one step for all three axes."""
     scale = InputScale.fit(dataset.X, low, high)
     steps = scale.step.copy()

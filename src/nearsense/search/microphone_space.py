@@ -80,8 +80,9 @@ class MicrophoneSpace:
                 yield sensors[capture]
 
     def _sensor(self, dataset: Dataset, capture: Capture) -> WindowSensor:
+        assert dataset.windowing is not None
         config = MicrophoneConfig.of(
-            capture, dataset.channels, self.channel, self.windowing, self.board
+            capture, dataset.channels, self.channel, dataset.windowing, self.board
         )
         # The firmware's gain brings the PCM to the recordings' own 16-bit counts.
         scale = InputScale(offset=np.zeros(1), step=np.ones(1), missing=np.zeros(1))

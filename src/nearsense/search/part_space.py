@@ -70,7 +70,8 @@ class PartSpace:
         )
 
     def explore(self, dataset: Dataset, score: QuickScore) -> Explored:
-        explorer = _Explorer(self, dataset, score)
+        assert dataset.windowing is not None
+        explorer = _Explorer(replace(self, windowing=dataset.windowing), dataset, score)
         sensors = [sensor for device in self.devices for sensor in explorer.sensors(device)]
         full_rates = list(filter(None, map(explorer.full_rate, self.devices)))
         # Of the devices as they are usually run, the cheapest that reads the most.

@@ -17,14 +17,17 @@ MAX_WINDOWS = 2500
 # There are fewer windows above this many values, and fewer than the minimum above the second.
 USUAL_VALUES = 2_000_000
 MAX_VALUES = 20_000_000
-N_KERNELS = 48
+N_KERNELS = 72
 # A margin of this share of the median one counts as three quarters right.
 SOFTNESS = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Score:
-    """`soft_accuracy` counts near misses and narrow wins in part, so it varies less by chance."""
+    """`soft_accuracy` counts near misses and narrow wins in part, so it varies less by chance.
+
+    It compares only like features, as families differ in how their margins are spread.
+    """
 
     accuracy: float
     soft_accuracy: float
@@ -70,7 +73,7 @@ class QuickScorer:
             held_out = np.flatnonzero(is_scored & (folds.fold_of_row[table.first_rows] == fold))
             if len(rows):
                 discriminant = Scatter.of(training.subset(rows)).discriminant(balanced=True)
-                scores = discriminant(bins[:, held_out].T)
+                scores = discriminant(bins[:, held_out].T.astype(np.float64))
                 own = np.arange(len(held_out)), labels[held_out]
                 own_scores = scores[own]
                 scores[own] = -np.inf

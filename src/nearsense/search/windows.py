@@ -29,8 +29,9 @@ LARGE_GAIN = 0.03
 MAX_SENSORS_WITH_FAMILY = 5
 MAX_SENSORS_WITH_SUMMARIES = 3
 # Where it is only this good, the best sensors still get it.
-MIN_GAIN = -0.005
-N_KERNELS = 240
+MIN_GAIN = -0.015
+MAX_FAMILIES = 3
+N_KERNELS = 400
 # A sensor's rough power may be this many times a budget, as small models cost less than it assumes.
 ROUGH_POWER_SLACK = 2
 # The front keeps the best point in each step of 7 % in power.
@@ -63,25 +64,32 @@ class WindowSearch(Search):
 
         progress("Trying shapes and spectra")
         richest = max(explored.sensors, key=_richness)
-        choice = FamilyChoice.on(richest, scorer)
+        choice = FamilyChoice.on(richest, scorer) if scorer.accuracy(richest) < 1 else None
         others: list[WindowSensor] = []
         if choice and choice.gain > LARGE_GAIN:
             summaries = summaries[:MAX_SENSORS_WITH_SUMMARIES]
-            others = self._shortlist_with(choice, scorer)
-        if choice and choice.gain > MIN_GAIN and scorer.accuracy(richest) < 1:
-            best = [richest] if self._is_affordable(richest) else []
-            best += [full_rate] if others and full_rate else []
-            others += map(choice.applied_to, [*best, *([] if others else summaries[-1:])])
-            others += [choice.applied_to(richest, rank=1)] * self._is_affordable(richest)
+            explored = self.space.explore(data.dataset, choice.scoring(scorer))
+            others = self._shortlist(
+                list(map(choice.applied_to, explored.sensors)), scorer, MAX_SENSORS_WITH_FAMILY
+            )
+            others += _close_families(choice, others[-1], MAX_FAMILIES)
+        elif choice and choice.gain > MIN_GAIN:
+            others = [choice.applied_to(summaries[-1])]
+            if self._is_affordable(richest):
+                others += _close_families(choice, richest, MAX_FAMILIES - 1)
+        baseline = [full_rate] if full_rate else []
+        if choice and others and full_rate and explored.full_rate:
+            baseline.append(choice.applied_to(explored.full_rate))
 
         # The slowest fits come first, so that all cores finish together.
-        sensors = dict.fromkeys(filter(None, [*others, full_rate, *summaries[::-1]]))
+        sensors = dict.fromkeys([*others, *baseline, *summaries[::-1]])
         with_kernels = map_in_threads(lambda each: data.with_kernels(each, N_KERNELS), sensors)
-        candidates = [each for sensor in with_kernels for each in self._candidates(sensor)]
-        if full_rate is None:
-            return {POINTS: candidates}
-        at_full_rate = [c for c in candidates if c.windows and c.windows.config is full_rate.config]
-        return {POINTS: candidates, "full_rate": at_full_rate}
+        candidates = dict(zip(sensors, map(self._candidates, with_kernels), strict=True))
+        series = {POINTS: sensors, "full_rate": baseline} if baseline else {POINTS: sensors}
+        return {
+            name: [each for sensor in some for each in candidates[sensor]]
+            for name, some in series.items()
+        }
 
     def worth_keeping(self, validated: Sequence[Validated]) -> list[Validated]:
         """Where computing has no price, a slow model must be clearly better than a quick one."""
@@ -117,13 +125,6 @@ class WindowSearch(Search):
             del front[1 + int(np.argmin(gains))]
         return [each.sensor for each in front]
 
-    def _shortlist_with(self, choice: FamilyChoice, scorer: QuickScorer) -> list[WindowSensor]:
-        explored = self.space.explore(
-            scorer.data.dataset, lambda sensor: scorer.accuracy(choice.applied_to(sensor))
-        )
-        sensors = list(map(choice.applied_to, explored.sensors))
-        return self._shortlist(sensors, scorer, MAX_SENSORS_WITH_FAMILY)
-
     def _candidates(self, sensor: WindowSensor) -> list[Candidate]:
         return [
             Candidate(
@@ -145,6 +146,11 @@ class WindowSearch(Search):
         if self.space.prices_computing or memory.ram_bytes < math.inf:
             return [(each, budget) for each in self.learners for budget in each.feature_budgets]
         return largest
+
+
+def _close_families(choice: FamilyChoice, sensor: WindowSensor, count: int) -> list[WindowSensor]:
+    """Return the sensor with each of the best families, which full models then decide between."""
+    return [choice.applied_to(sensor, rank) for rank in range(min(choice.n_close, count))]
 
 
 def _richness(sensor: WindowSensor) -> tuple[int, float]:

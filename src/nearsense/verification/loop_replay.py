@@ -79,9 +79,8 @@ def play(program: Program, loop: SensorLoop, dataset: Dataset, period_s: float |
             device.restore(started)
             decisions = player.play(recording, len(own))
             starts = stimulus.places(np.array([decision.start_s for decision in decisions]))
-            window_s = dataset.windowing.window_s
             background = dataset.windowing.background
-            truth = label_windows(recordings, replace(own, start=starts), window_s, background)
+            truth = label_windows(recordings, replace(own, start=starts), background)
             playback.n_right += int(np.sum(truth == [decision.label for decision in decisions]))
             playback.decisions.append(decisions)
         player.check_period(windows.period_s)
