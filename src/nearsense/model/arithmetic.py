@@ -26,6 +26,6 @@ def integer_log(value: Integer) -> np.int64:
 @row_kernel
 def integer_hypot(x: Integer, y: Integer) -> np.int32:
     """Return the larger size plus 3/8 of the smaller, which is the length within 7 %."""
-    a = np.int32(abs(x))
-    b = np.int32(abs(y))
+    a = np.int32(np.abs(x))
+    b = np.int32(np.abs(y))
     return np.int32(np.maximum(a, b) + (np.int32(3 * np.minimum(a, b)) >> 3))
