@@ -90,9 +90,9 @@ def _count_kernels(kernels: Kernels, code: Counter[str], steps: Counter[str]) ->
     n_groups = kernels.n_taps // GROUP_TAPS
     code["kernel code"] = 1
     code["kernel means"] = len(kernels.used_signals)
-    steps["kernel outputs"] = int(n_outputs.sum())
+    steps["first tap group outputs"] = int(n_outputs.sum())
     steps["tap groups"] = int(n_groups.sum())
-    steps["tap group outputs"] = int(n_groups @ n_outputs)
+    steps["second tap group outputs"] = int((n_groups - 1) @ n_outputs)
     steps["poolings"] = kernels.n_features
     pooled_outputs = np.bincount(kernels.poolings, n_outputs[kernels.pooled], len(POOLINGS))
     for name, count in zip(POOLINGS, map(int, pooled_outputs), strict=True):

@@ -116,9 +116,9 @@ class Learner:
         setting, learned = self.levels_for(training, setting)
         binning = Binning.of(training, setting.ladders, self.max_bits)
         rows = self._noisy_rows(training)
-        signals = np.ascontiguousarray(training.X[rows].T, np.float64)
+        signals = np.ascontiguousarray(training.X[:, setting.on][rows].T, np.float64)
         noise = np.random.default_rng(training.seed).standard_normal(signals.shape, np.float32)
-        readings = binning.adc(setting.on, setting.levels).read(signals, noise)
+        readings = binning.adc(setting.on, setting.levels).for_window(1).read(signals, noise)
         bins = binning.bins.take(setting.on).apply(binning.scale.take(setting.on).apply(readings))
         return ChannelClassifier(
             title=self.title,

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from nearsense.arrays import Floats, Ints
+from nearsense.kernels import float_kernel
 from nearsense.learners.scatter import Scatter
 from nearsense.model.convolution import GROUP_TAPS
 from nearsense.model.features import Features
@@ -18,7 +19,7 @@ COST_EXPONENT = 0.7
 # Rough costs, in passes over one value, which is about eight instructions.
 CALL_COST = 8
 WEIGHT_COST = 0.5
-TAP_GROUP_COST = 1.7
+TAP_GROUP_COST = 1.5
 TONE_COST = 2
 BIN_COST = 3.5
 
@@ -82,37 +83,79 @@ class SharedCosts:
 def ranked_features(scatter: Scatter, shared: SharedCosts, count: int, ram_bytes: float) -> Ints:
     """Return features in the order that forward selection adds them to a ridge classifier.
 
-    The signals that they need stay within `ram_bytes`. Each step is one column of a Cholesky
-    factor, which leaves in `residuals` what the other features can still explain.
+    The signals that they need stay within `ram_bytes`.
     """
     n_rows = scatter.counts.sum()
     mean = scatter.sums.sum(axis=0) / n_rows
     scales = 1 / np.sqrt(np.maximum(np.diag(scatter.products) / n_rows - mean**2, 1))
     offsets = scatter.sums - scatter.counts[:, None] * mean
     # With classes weighted so, the gain is that in Pillai's trace.
-    residuals = scales * offsets / np.sqrt(n_rows * np.maximum(scatter.counts, 1))[:, None]
-    variances = np.full(len(mean), 1 + RIDGE)
-    factor = np.empty((count, len(mean)), np.float32)
-    costs = shared.own + shared.costs @ shared.needs
-    new_bytes = shared.ram_bytes @ shared.needs
-    is_paid = np.zeros(len(shared.costs), bool)
-    is_free = np.ones(len(mean), bool)
-    chosen: list[int] = []
-    while len(chosen) < count and np.any(is_allowed := is_free & (new_bytes <= ram_bytes)):
-        gains = np.einsum("cf,cf->f", residuals, residuals) / np.maximum(variances, RIDGE)
-        best = int(np.argmax(np.where(is_allowed, gains / costs**COST_EXPONENT, -1)))
-        done = factor[: len(chosen)]
-        correlations = (scatter.products[best] / n_rows - mean[best] * mean) * scales[best] * scales
-        deviation = math.sqrt(max(variances[best], RIDGE))
-        column = (correlations - done[:, best] @ done) / deviation
-        residuals -= np.outer(residuals[:, best] / deviation, column)
-        variances -= column**2
-        factor[len(chosen)] = column
-        chosen.append(best)
+    targets = scales * offsets / np.sqrt(n_rows * np.maximum(scatter.counts, 1))[:, None]
+    standardised = np.array([scales / np.sqrt(n_rows), scales * mean], np.float32)
+    totals = np.array([shared.own + shared.costs @ shared.needs, shared.ram_bytes @ shared.needs])
+    things = np.array([shared.costs, shared.ram_bytes])
+    return _select_forward(
+        scatter.products,
+        standardised,
+        targets.astype(np.float32),
+        totals,
+        things,
+        shared.needs,
+        count,
+        float(ram_bytes),
+    )
+
+
+@float_kernel
+def _select_forward(
+    products: Floats,
+    standardised: Floats,
+    residuals: Floats,
+    totals: Floats,
+    things: Floats,
+    needs: Floats,
+    count: int,
+    ram_bytes: float,
+) -> Ints:
+    """Add a column to a Cholesky factor at each step, and take what it explains from `residuals`.
+
+    `totals` and `things` hold costs in their first row, and bytes of RAM in their second.
+    """
+    scales, means = standardised[0], standardised[1]
+    n_features = len(means)
+    variances = np.full(n_features, 1 + RIDGE, np.float32)
+    weights = totals[0] ** -COST_EXPONENT
+    factor = np.empty((count, n_features), np.float32)
+    is_paid = np.zeros(len(needs), np.bool_)
+    is_free = np.ones(n_features, np.bool_)
+    chosen = np.empty(count, np.int64)
+    for step in range(count):
+        explained = np.zeros(n_features, np.float32)
+        for residual in residuals:
+            for feature in range(n_features):
+                explained[feature] += residual[feature] ** 2
+        gains = weights * explained / np.maximum(variances, RIDGE)
+        gains = np.where(is_free & (totals[1] <= ram_bytes), gains, -1)
+        best = np.argmax(gains)
+        if gains[best] < 0:
+            return chosen[:step]
+        chosen[step] = best
         is_free[best] = False
-        ram_bytes -= new_bytes[best]
-        for thing in np.flatnonzero((shared.needs[:, best] > 0) & ~is_paid):
+
+        column = products[best] * scales * scales[best] - means * means[best]
+        column -= np.dot(factor[:step, best].copy(), factor[:step])
+        deviation = np.float32(np.sqrt(max(variances[best], RIDGE)))
+        factor[step] = column / deviation
+        variances -= factor[step] ** 2
+        for residual in residuals:
+            share = residual[best] / deviation
+            for feature in range(n_features):
+                residual[feature] -= share * factor[step, feature]
+
+        ram_bytes -= totals[1, best]
+        for thing in np.flatnonzero((needs[:, best] > 0) & ~is_paid):
             is_paid[thing] = True
-            costs -= shared.costs[thing] * shared.needs[thing]
-            new_bytes -= shared.ram_bytes[thing] * shared.needs[thing]
-    return np.array(chosen, np.int64)
+            for feature in np.flatnonzero(needs[thing]):
+                totals[:, feature] -= things[:, thing]
+                weights[feature] = totals[0, feature] ** -COST_EXPONENT
+    return chosen

@@ -116,7 +116,9 @@ class FeatureSet:
         def is_too_many(count: int) -> bool:
             return not self._fits(np.sort(ranked[:count]), training.n_classes, budget, memory)
 
-        count = bisect_left(range(1, len(ranked) + 1), True, key=is_too_many)
+        count = len(ranked)
+        if count and is_too_many(count):
+            count = bisect_left(range(1, count), True, key=is_too_many)
         if not count:
             raise memory.too_small(f"A model of {self.family.title}")
         level_indices = np.full(self.stage.n_features, OFF)

@@ -1,20 +1,22 @@
 """Linear discriminant analysis on hundreds of window features."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nearsense.arrays import Floats
 from nearsense.hardware.ladder import ChannelLevels, PowerBudget
 from nearsense.learners.base import FeatureBudget, Learner
 from nearsense.learners.classifier import ChannelClassifier, IntegerHead
-from nearsense.learners.layers import Inputs, Layers, lower_layers
-from nearsense.learners.scatter import BITS, Scatter, clipped_binning
+from nearsense.learners.layers import MAX_ACCUMULATOR, Layer
+from nearsense.learners.scatter import Scatter, clipped_binning
 from nearsense.learners.training_set import TrainingSet
-from nearsense.model.model import AnyStage
+from nearsense.model.dense import Dense
 
 MAX_FEATURES = 800
+MAX_WEIGHT = 127
+MIN_STEP = 1e-9
 # Models of up to this many instructions are preferred, where computing has no price.
 MODEST_INSTRUCTIONS = 97_000
 
@@ -34,13 +36,19 @@ class WindowLda(Learner):
         self, training: TrainingSet, setting: ChannelLevels | PowerBudget
     ) -> ChannelClassifier:
         assert isinstance(setting, ChannelLevels)
-        head = IntegerHead(_integer_layers(Scatter.of(training).take(setting.on), training))
+        scatter = Scatter.of(training).take(setting.on)
+        layer = _rounded(scatter.discriminant(training.balanced), scatter.moments.mean)
+        head = IntegerHead([layer])
         binning = clipped_binning(training)
         return ChannelClassifier(title=self.title, binning=binning, setting=setting, head=head)
 
 
-def _integer_layers(scatter: Scatter, training: TrainingSet) -> Sequence[AnyStage]:
-    moments = scatter.moments
-    rounding = np.eye(len(moments.within)) / 12
-    inputs = Inputs(moments.mean, moments.total, rounding, reach=2**BITS)
-    return lower_layers(Layers((scatter.discriminant(training.balanced),)), inputs, 8)[0]
+def _rounded(layer: Layer, means: Floats) -> Dense:
+    """Round each weight alone. Over so many inputs the errors cancel, unlike in `lower_layers`."""
+    # Only differences between classes matter, so centre each input's weights in their range.
+    weights = layer.weights - (layer.weights.max(axis=0) + layer.weights.min(axis=0)) / 2
+    step = max(np.abs(weights).max() / MAX_WEIGHT, MIN_STEP)
+    rounded = np.rint(weights / step)
+    scores = layer(means)
+    bias = (scores - scores.max()) / step - rounded @ means
+    return Dense(weights=rounded, bias=np.rint(bias).clip(-MAX_ACCUMULATOR, MAX_ACCUMULATOR))

@@ -138,12 +138,14 @@ class WindowSearch(Search):
 
     def _models(self, sensor: WindowSensor) -> list[tuple[Learner, FeatureBudget]]:
         memory = self.learners[0].memory
+        is_priced = self.space.prices_computing
         largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
         if not sensor.features.is_summary:
+            budgets = WindowLda.feature_budgets
             lda = WindowLda(memory=memory)
-            return [*largest, *((lda, budget) for budget in lda.feature_budgets)]
+            return [*largest, *((lda, each) for each in (budgets if is_priced else budgets[-2:]))]
         # Where computing is free, small models are of use only if RAM is short.
-        if self.space.prices_computing or memory.ram_bytes < math.inf:
+        if is_priced or memory.ram_bytes < math.inf:
             return [(each, budget) for each in self.learners for budget in each.feature_budgets]
         return largest
 
