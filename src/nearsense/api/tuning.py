@@ -52,6 +52,7 @@ log = logging.getLogger("nearsense")
 METHODS = ("best", "paper")
 NETWORKS = ("naive", "tan")
 DEFAULT_LADDER = "generic"
+DEFAULT_WINDOW_LADDER = "low-noise"
 DEFAULT_MCU = "stm32l031"
 DEFAULT_AUDIO_MCU = "stm32l452"
 BYTES_PER_KB = 1024
@@ -97,7 +98,7 @@ def tune(
     data : Dataset, or anything that `load` reads
     hardware : str, path or list, optional
         A noise ladder or a real part, built in or as a TOML file. Several parts are compared.
-        By default the ladder "generic" or, for sound, the built-in microphones.
+        By default the ladder "generic", for windows "low-noise", and for sound the microphones.
     method : "best" or "paper"
         "paper" searches for a Bayesian network. "best" also trains tables and hidden layers.
     network : "naive", "tan", mapping or sequence
@@ -153,6 +154,7 @@ def tune(
         shelf_life_years=shelf_life_years,
     )
     has_default_models = (method, network) == ("best", "naive")
+    is_hardware_given = hardware is not None
     if hardware is None:
         data = load(data)
         hardware = DEFAULT_LADDER
@@ -210,6 +212,9 @@ def tune(
     if training.windowing is not None:
         space: ConfigSpace
         if board is None:
+            if not is_hardware_given:
+                options["hardware"] = DEFAULT_WINDOW_LADDER
+                devices = parse_devices(DEFAULT_WINDOW_LADDER)
             space = LadderSpace(_read_ladders(devices, training, search_options))
         elif microphones:
             space = microphones.space(training.windowing, board)

@@ -116,7 +116,7 @@ def tune(
         opt.option(
             metavar="NAME|FILE",
             text="A noise ladder or a real part; see `nearsense parts`. Several are compared. "
-            "By default generic, or for sound the microphones.",
+            "By default generic, for windows low-noise, and for sound the microphones.",
         ),
     ] = None,
     mcu: Annotated[

@@ -84,7 +84,11 @@ class WindowSearch(Search):
         # The slowest fits come first, so that all cores finish together.
         sensors = dict.fromkeys([*others, *baseline, *summaries[::-1]])
         with_kernels = map_in_threads(lambda each: data.with_kernels(each, N_KERNELS), sensors)
-        candidates = dict(zip(sensors, map(self._candidates, with_kernels), strict=True))
+        max_power = max(map(rough_power, others), default=0)
+        candidates = {
+            sensor: self._candidates(fitted, is_best=rough_power(sensor) >= max_power)
+            for sensor, fitted in zip(sensors, with_kernels, strict=True)
+        }
         series = {POINTS: sensors, "full_rate": baseline} if baseline else {POINTS: sensors}
         return {
             name: [each for sensor in some for each in candidates[sensor]]
@@ -125,7 +129,7 @@ class WindowSearch(Search):
             del front[1 + int(np.argmin(gains))]
         return [each.sensor for each in front]
 
-    def _candidates(self, sensor: WindowSensor) -> list[Candidate]:
+    def _candidates(self, sensor: WindowSensor, is_best: bool) -> list[Candidate]:
         return [
             Candidate(
                 setting=budget,
@@ -133,17 +137,18 @@ class WindowSearch(Search):
                 windows=sensor,
                 key=(rough_power(sensor), sensor.features.family, learner.title, budget),
             )
-            for learner, budget in self._models(sensor)
+            for learner, budget in self._models(sensor, is_best)
         ]
 
-    def _models(self, sensor: WindowSensor) -> list[tuple[Learner, FeatureBudget]]:
+    def _models(self, sensor: WindowSensor, is_best: bool) -> list[tuple[Learner, FeatureBudget]]:
         memory = self.learners[0].memory
         is_priced = self.space.prices_computing
         largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
         if not sensor.features.is_summary:
-            budgets = WindowLda.feature_budgets
-            lda = WindowLda(memory=memory)
-            return [*largest, *((lda, each) for each in (budgets if is_priced else budgets[-2:]))]
+            *small, modest, unlimited = WindowLda.feature_budgets
+            # Free computing would make every point a slow one.
+            budgets = [*small * is_priced, modest, *[unlimited] * (is_priced or is_best)]
+            return [*largest, *((WindowLda(memory=memory), budget) for budget in budgets)]
         # Where computing is free, small models are of use only if RAM is short.
         if is_priced or memory.ram_bytes < math.inf:
             return [(each, budget) for each in self.learners for budget in each.feature_budgets]

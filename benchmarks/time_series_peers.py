@@ -1,0 +1,55 @@
+"""The peers for windows, in floats and with no limit on size. Each takes arrays as aeon does."""
+
+import librosa
+import numpy as np
+from aeon.classification.convolution_based import MiniRocketClassifier
+from scipy.stats import kurtosis, skew
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+N_TREES = 500
+MAX_FFT_BANDS = 64
+MFCC_SEGMENTS = 8
+
+
+def minirocket(audio_rate_hz=None):
+    """Sound is given to it as MFCCs, on which it does far better than on samples."""
+    classifier = MiniRocketClassifier(n_jobs=-1, random_state=0)
+    if audio_rate_hz is None:
+        return classifier
+    return make_pipeline(FunctionTransformer(lambda X: mfccs(X, audio_rate_hz)), classifier)
+
+
+def forest(audio_rate_hz=None):
+    def features(X):
+        return summaries_and_fft(X) if audio_rate_hz is None else pooled(mfccs(X, audio_rate_hz))
+
+    classifier = RandomForestClassifier(N_TREES, n_jobs=-1, random_state=0)
+    return make_pipeline(FunctionTransformer(features), classifier)
+
+
+def summaries_and_fft(X):
+    centred = X - X.mean(axis=2, keepdims=True)
+    columns = [X.mean(axis=2), X.std(axis=2), *np.percentile(X, [0, 25, 50, 75, 100], axis=2)]
+    columns += [skew(X, axis=2), kurtosis(X, axis=2), np.abs(np.diff(X)).mean(axis=2)]
+    columns.append(np.diff(centred > 0).mean(axis=2))
+    standard = centred / (X.std(axis=2, keepdims=True) + 1e-9)
+    columns += [np.mean(standard * np.roll(standard, step, axis=1), axis=2) for step in (1, 2)]
+    spectrum = np.abs(np.fft.rfft(centred * np.hanning(X.shape[2])))[:, :, 1:]
+    bands = np.array_split(spectrum, min(MAX_FFT_BANDS, spectrum.shape[2]), axis=2)
+    columns += [band.mean(axis=2) for band in bands]
+    return np.nan_to_num(np.hstack(columns))
+
+
+def mfccs(X, rate_hz):
+    """Return (cases, coefficients, frames), with each clip scaled to its peak."""
+    clips = X[:, 0] / (np.abs(X[:, 0]).max(axis=1, keepdims=True) + 1e-9)
+    options = {"sr": rate_hz, "n_mfcc": 13, "n_mels": 26, "n_fft": 256, "hop_length": 128}
+    return np.array([librosa.feature.mfcc(y=clip, **options) for clip in clips])
+
+
+def pooled(frames):
+    segments = [part.mean(axis=2) for part in np.array_split(frames, MFCC_SEGMENTS, axis=2)]
+    spreads = [frames.std(axis=2), np.diff(frames).std(axis=2)]
+    return np.hstack([*segments, *spreads, frames.max(axis=2), frames.min(axis=2)])
