@@ -11,6 +11,8 @@ from sklearn.preprocessing import FunctionTransformer
 N_TREES = 500
 MAX_FFT_BANDS = 64
 MFCC_SEGMENTS = 8
+N_MELS = 26
+WORD_RANGE_DB = 30
 
 
 def minirocket(audio_rate_hz=None):
@@ -23,7 +25,9 @@ def minirocket(audio_rate_hz=None):
 
 def forest(audio_rate_hz=None):
     def features(X):
-        return summaries_and_fft(X) if audio_rate_hz is None else pooled(mfccs(X, audio_rate_hz))
+        if audio_rate_hz is None:
+            return summaries_and_fft(X)
+        return np.array([pooled(frames) for frames in mfccs(X, audio_rate_hz)])
 
     classifier = RandomForestClassifier(N_TREES, n_jobs=-1, random_state=0)
     return make_pipeline(FunctionTransformer(features), classifier)
@@ -45,11 +49,16 @@ def summaries_and_fft(X):
 def mfccs(X, rate_hz):
     """Return (cases, coefficients, frames), with each clip scaled to its peak."""
     clips = X[:, 0] / (np.abs(X[:, 0]).max(axis=1, keepdims=True) + 1e-9)
-    options = {"sr": rate_hz, "n_mfcc": 13, "n_mels": 26, "n_fft": 256, "hop_length": 128}
+    options = {"sr": rate_hz, "n_mfcc": 13, "n_mels": N_MELS, "n_fft": 256, "hop_length": 128}
     return np.array([librosa.feature.mfcc(y=clip, **options) for clip in clips])
 
 
 def pooled(frames):
-    segments = [part.mean(axis=2) for part in np.array_split(frames, MFCC_SEGMENTS, axis=2)]
-    spreads = [frames.std(axis=2), np.diff(frames).std(axis=2)]
-    return np.hstack([*segments, *spreads, frames.max(axis=2), frames.min(axis=2)])
+    """Return statistics of the frames that hold the word, and of equal parts of them."""
+    loud = np.flatnonzero(frames[0] > frames[0].max() - WORD_RANGE_DB * N_MELS**0.5)
+    word = frames[:, loud[0] : loud[-1] + 1]
+    stretched = word[:, np.arange(4 * MFCC_SEGMENTS) * word.shape[1] // (4 * MFCC_SEGMENTS)]
+    segments = stretched.reshape(len(word), MFCC_SEGMENTS, -1).mean(axis=2)
+    mean = word.mean(axis=1, keepdims=True)
+    spreads = [word.std(axis=1), np.diff(stretched).std(axis=1)]
+    return np.concatenate([segments.ravel(), (segments - mean).ravel(), *spreads])

@@ -47,7 +47,7 @@ MEL_RANGE_HZ = (100, 7600)
 MEL_CORNER_HZ = 700
 N_MEL_BANDS = 16
 MIN_MEL_FRAMES = 8
-DYNAMIC_RANGE_DB = 52
+DYNAMIC_RANGE_DB = 45
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

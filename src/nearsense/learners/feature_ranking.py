@@ -155,7 +155,7 @@ def _select_forward(
         ram_bytes -= totals[1, best]
         for thing in np.flatnonzero((needs[:, best] > 0) & ~is_paid):
             is_paid[thing] = True
-            for feature in np.flatnonzero(needs[thing]):
-                totals[:, feature] -= things[:, thing]
-                weights[feature] = totals[0, feature] ** -COST_EXPONENT
+            for cheaper in np.flatnonzero(needs[thing]):
+                totals[:, cheaper] -= things[:, thing]
+                weights[cheaper] = totals[0, cheaper] ** -COST_EXPONENT
     return chosen

@@ -14,7 +14,7 @@ MAX_SPAN_SHARE = 0.6
 # The shares of kernels that have 8 taps, that mix signals, and that slide over only a part.
 LONG_SHARE = 0.7
 MIXING_SHARE = 0.5
-LOCAL_SHARE = 0.4
+LOCAL_SHARE = 0.15
 # Longer signals get a stride, as neighbouring outputs tell much the same.
 MAX_OUTPUTS = 40
 QUANTILE_RANGE = (0.05, 0.95)

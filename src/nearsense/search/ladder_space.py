@@ -52,7 +52,7 @@ class LadderSpace:
         sets = growing_sets(len(bundles), lambda chosen: score(sensor(chosen, n_levels // 2)))
         sensors = [sensor(chosen, index) for chosen in sets for index in range(n_levels)]
         if sets and len(sets[-1]) < len(bundles):
-            sensors.append(sensor(list(range(len(bundles))), 0))
+            sensors += [sensor(list(range(len(bundles))), index) for index in range(n_levels)[:2]]
         return Explored(sensors)
 
 

@@ -20,7 +20,7 @@ from nearsense.learners.window_lda import MODEST_INSTRUCTIONS, WindowLda
 from nearsense.search.base import Proposals, Search, Targets
 from nearsense.search.family_choice import FamilyChoice
 from nearsense.search.quick_score import QuickScorer
-from nearsense.search.space import ConfigSpace, rough_power
+from nearsense.search.space import ConfigSpace, Explored, rough_power
 from nearsense.threads import map_in_threads
 
 MAX_SENSORS = 7
@@ -59,44 +59,35 @@ class WindowSearch(Search):
         explored = self.space.explore(data.dataset, scorer.accuracy)
         if not explored.sensors:
             raise InputError(f"{data.dataset.source}: every channel is constant. Check `channels`.")
-        full_rate = None if self.options.budgets else explored.full_rate
-        summaries = self._shortlist(explored.sensors, scorer, MAX_SENSORS)
+        points = self._shortlist(explored.sensors, scorer, MAX_SENSORS)[::-1]
 
         progress("Trying shapes and spectra")
         richest = max(explored.sensors, key=_richness)
         choice = FamilyChoice.on(richest, scorer) if scorer.accuracy(richest) < 1 else None
-        others: list[WindowSensor] = []
-        if choice and choice.gain > LARGE_GAIN:
-            summaries = summaries[:MAX_SENSORS_WITH_SUMMARIES]
-            explored = self.space.explore(data.dataset, choice.scoring(scorer))
-            others = self._shortlist(
-                list(map(choice.applied_to, explored.sensors)), scorer, MAX_SENSORS_WITH_FAMILY
-            )
-            others += _close_families(choice, others[-1], MAX_FAMILIES)
-        elif choice and choice.gain > MIN_GAIN:
-            others = [choice.applied_to(summaries[-1])]
-            if self._is_affordable(richest):
-                others += _close_families(choice, richest, MAX_FAMILIES - 1)
-        baseline = [full_rate] if full_rate else []
-        if choice and others and full_rate and explored.full_rate:
-            baseline.append(choice.applied_to(explored.full_rate))
+        full_rates = [explored.full_rate]
+        if choice and choice.gain > MIN_GAIN:
+            best = points[:1]
+            if choice.gain > LARGE_GAIN:
+                points = points[-MAX_SENSORS_WITH_SUMMARIES:]
+                explored = self.space.explore(data.dataset, choice.scoring(scorer))
+                sensors = list(map(choice.applied_to, explored.sensors))
+                best = self._shortlist(sensors, scorer, MAX_SENSORS_WITH_FAMILY)
+            # The slowest fits come first, so that all cores finish together.
+            points = [*self._at_the_top(choice, explored), *map(choice.applied_to, best), *points]
+            full_rates.append(explored.full_rate and choice.applied_to(explored.full_rate))
 
-        # The slowest fits come first, so that all cores finish together.
-        sensors = dict.fromkeys([*others, *baseline, *summaries[::-1]])
-        with_kernels = map_in_threads(lambda each: data.with_kernels(each, N_KERNELS), sensors)
-        max_power = max(map(rough_power, others), default=0)
-        candidates = {
-            sensor: self._candidates(fitted, is_best=rough_power(sensor) >= max_power)
-            for sensor, fitted in zip(sensors, with_kernels, strict=True)
-        }
-        series = {POINTS: sensors, "full_rate": baseline} if baseline else {POINTS: sensors}
+        baseline = [] if self.options.budgets else list(filter(None, full_rates))
+        series = {POINTS: [*points, *baseline]} | ({"full_rate": baseline} if baseline else {})
+        all_sensors = dict.fromkeys(series[POINTS])
+        fitted = map_in_threads(lambda each: data.with_kernels(each, N_KERNELS), all_sensors)
+        candidates = dict(zip(all_sensors, map(self._candidates, fitted), strict=True))
         return {
-            name: [each for sensor in some for each in candidates[sensor]]
+            name: [each for sensor in dict.fromkeys(some) for each in candidates[sensor]]
             for name, some in series.items()
         }
 
     def worth_keeping(self, validated: Sequence[Validated]) -> list[Validated]:
-        """Where computing has no price, a slow model must be clearly better than a quick one."""
+        """Where computing has no price, a slow model must be the best, or clearly better."""
         if self.space.prices_computing:
             return list(validated)
         instructions = {each: estimate(each.fitted.model).instructions for each in validated}
@@ -106,8 +97,19 @@ class WindowSearch(Search):
             enough = slow.validation_accuracy - RECOMMENDED_WITHIN
             return any(e.power <= slow.power and e.validation_accuracy >= enough for e in modest)
 
-        kept = [each for each in validated if each in modest or not is_needless(each)]
-        return sorted(kept, key=instructions.__getitem__)  # the first of equals is chosen
+        quickest_first = sorted(validated, key=instructions.__getitem__)  # the first of equals wins
+        best = max(quickest_first, key=lambda each: each.validation_accuracy)
+        return [each for each in quickest_first if each in (best, *modest) or not is_needless(each)]
+
+    def _at_the_top(self, choice: FamilyChoice, explored: Explored) -> list[WindowSensor]:
+        """Return the richest sensor with each family that came close, for full models to decide."""
+        richest, *others = sorted(explored.sensors, key=_richness, reverse=True)
+        ranks = range(min(choice.n_close, MAX_FAMILIES - (choice.gain <= LARGE_GAIN)))
+        sensors = [choice.applied_to(richest, rank) for rank in ranks]
+        # At one power the front has only one point, so a quick rival needs a setting of its own.
+        if not self.space.prices_computing:
+            sensors += map(choice.applied_to, others[:1])
+        return list(filter(self._is_affordable, sensors))
 
     def _is_affordable(self, sensor: WindowSensor) -> bool:
         slack = ROUGH_POWER_SLACK if self.space.prices_computing else 1
@@ -129,7 +131,7 @@ class WindowSearch(Search):
             del front[1 + int(np.argmin(gains))]
         return [each.sensor for each in front]
 
-    def _candidates(self, sensor: WindowSensor, is_best: bool) -> list[Candidate]:
+    def _candidates(self, sensor: WindowSensor) -> list[Candidate]:
         return [
             Candidate(
                 setting=budget,
@@ -137,27 +139,20 @@ class WindowSearch(Search):
                 windows=sensor,
                 key=(rough_power(sensor), sensor.features.family, learner.title, budget),
             )
-            for learner, budget in self._models(sensor, is_best)
+            for learner, budget in self._models(sensor)
         ]
 
-    def _models(self, sensor: WindowSensor, is_best: bool) -> list[tuple[Learner, FeatureBudget]]:
+    def _models(self, sensor: WindowSensor) -> list[tuple[Learner, FeatureBudget]]:
         memory = self.learners[0].memory
         is_priced = self.space.prices_computing
         largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
         if not sensor.features.is_summary:
-            *small, modest, unlimited = WindowLda.feature_budgets
-            # Free computing would make every point a slow one.
-            budgets = [*small * is_priced, modest, *[unlimited] * (is_priced or is_best)]
+            budgets = WindowLda.feature_budgets if is_priced else WindowLda.feature_budgets[-2:]
             return [*largest, *((WindowLda(memory=memory), budget) for budget in budgets)]
         # Where computing is free, small models are of use only if RAM is short.
         if is_priced or memory.ram_bytes < math.inf:
             return [(each, budget) for each in self.learners for budget in each.feature_budgets]
         return largest
-
-
-def _close_families(choice: FamilyChoice, sensor: WindowSensor, count: int) -> list[WindowSensor]:
-    """Return the sensor with each of the best families, which full models then decide between."""
-    return [choice.applied_to(sensor, rank) for rank in range(min(choice.n_close, count))]
 
 
 def _richness(sensor: WindowSensor) -> tuple[int, float]:
