@@ -8,6 +8,7 @@ from hypothesis import settings
 import nearsense
 from nearsense import cli, jobs
 from nearsense.pipeline import testing
+from nearsense.search import windows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -25,6 +26,14 @@ def unfinished(monkeypatch, tmp_path_factory):
 def folds_on_threads(monkeypatch):
     """A slow computer would otherwise send folds to processes, which a test's patches miss."""
     monkeypatch.setattr(testing, "MIN_PROCESS_S", float("inf"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def few_kernels():
+    """Made-up signals need few, and each search of windows would otherwise take seconds more."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(windows, "N_KERNELS", 40)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ def fitted(config, dataset, axes):
     step = config.adc.span / 2.0**config.adc.bits
     scale = InputScale(offset=np.zeros_like(step), step=step, missing=np.zeros_like(step))
     samples = config.framing.samples
-    offered = FeatureSet.of(dataset.channels, config.adc.channels, scale, samples).stage
+    offered = FeatureSet.of(dataset.channels, config.adc.channels, scale, config.framing).stage
     features = offered.take(
         np.flatnonzero(
             [

@@ -13,12 +13,6 @@ from nearsense.codegen.cost import estimate
 from nearsense.learners import feature_ranking, scatter
 from nearsense.learners.augmentation import warped
 from nearsense.learners.training_set import TrainingSet
-from nearsense.search import windows
-
-
-@pytest.fixture(autouse=True)
-def few_kernels(monkeypatch):
-    monkeypatch.setattr(windows, "N_KERNELS", 40)
 
 
 def circles(n_cases, seed):
@@ -60,9 +54,7 @@ def check_on_device(classifier, folder):
 
 @pytest.fixture(scope="module")
 def gestures():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(windows, "N_KERNELS", 40)
-        return WindowClassifier(random_state=0).fit(*circles(48, 0))
+    return WindowClassifier(random_state=0).fit(*circles(48, 0))
 
 
 def test_shapes_tell_a_circle_from_its_mirror_image(gestures, tmp_path):

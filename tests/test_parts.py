@@ -275,7 +275,7 @@ def test_a_broken_part_is_named(tmp_path, command, old, new, message):
         ("counts", {}, "no unit that we know"),
         ("g", {}, "their unit looks like mg"),
         ("dps", {}, "but is in dps"),
-        ("mg", {"window_s": None}, "Give `window_s`"),
+        ("mg", {"window_s": 0}, "Give `window_s`"),
         ("mg", {"hop_s": 0.1}, "a multiple of 0.04 s, such as 0.12"),
         ("mg", {"hop_s": 5e6}, "over a week"),
         ("mg", {"background": "sitt"}, "Did you mean 'sit'"),

@@ -214,7 +214,7 @@ def test_samples_read_in_bursts_give_their_mean_rate():
         ),
         (lambda: windows(TABLE, 100), "recorded at 25 Hz, not 100"),
         (lambda: windows(TABLE, window_s=9), "never lasts 9 s"),
-        (lambda: windows(TABLE, window_s=2000), "50,000 samples"),
+        (lambda: windows(TABLE, window_s=20_000), "500,000 samples"),
         (lambda: load(TABLE, units="acc*=g"), "is in mg, not g"),
     ],
 )

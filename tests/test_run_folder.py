@@ -207,7 +207,11 @@ def test_runs_of_format_1_open_predict_export_and_report(name, tmp_path):
     is_shuffled = name in ("part", "smoothed")
     assert ("shuffled windows" in report) == ("shuffled" in header) == is_shuffled
     front.save(tmp_path / "again")
-    assert Front.load(tmp_path / "again").model_dump() == front.model_dump()
+    again = Front.load(tmp_path / "again")
+    # Models are named by their content, which now has the newest format's number.
+    renamed = {"points": {"__all__": {"model_file"}}}
+    assert again.model_dump(exclude=renamed) == front.model_dump(exclude=renamed)
+    assert [each.model for each in again.points] == [each.model for each in front.points]
 
 
 def test_a_run_of_format_1_is_retargeted():

@@ -189,9 +189,10 @@ def decisions_in_c(point, table, folder):
 @pytest.mark.parametrize(("event_s", "hop_s", "missed"), [(2, 0.25, 0), (0.4, 1, 1)])
 def test_smoothed_events_are_missed_as_often_as_by_the_c(tmp_path, event_s, hop_s, missed):
     test = knocks("t", 1, event_s, n_events=20)
-    point = tune(
-        knocks("abc", 0, event_s), test=test, hop_s=hop_s, smoothing=3, **EVENTS
-    ).recommended
+    # The C is given clean samples, so the one level must add next to no noise.
+    (tmp_path / "quiet.toml").write_text("[ladder]\nlevels = [0.001]\nadc_bits = 12")
+    options = {"hop_s": hop_s, "smoothing": 3, "hardware": tmp_path / "quiet.toml", **EVENTS}
+    point = tune(knocks("abc", 0, event_s), test=test, **options).recommended
     is_alarm = decisions_in_c(point, test, tmp_path) == point.model.classes.index("knock")
     starts, stops = np.flatnonzero(np.diff(test.label == "knock")).reshape(-1, 2).T + 1
     is_caught = [

@@ -10,7 +10,7 @@ import numpy as np
 from nearsense.codegen.cost import estimate
 from nearsense.errors import InputError
 from nearsense.evaluation.candidate import POINTS, Candidate, WindowSensor
-from nearsense.evaluation.choice import RECOMMENDED_WITHIN, pareto
+from nearsense.evaluation.choice import pareto
 from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
@@ -28,8 +28,11 @@ MAX_SENSORS = 7
 LARGE_GAIN = 0.03
 MAX_SENSORS_WITH_FAMILY = 5
 MAX_SENSORS_WITH_SUMMARIES = 3
-# Where it is only this good, the best sensors still get it.
-MIN_GAIN = -0.015
+# Where it makes at most this many times their errors, the best sensors still get it.
+MAX_ERROR_RATIO = 1.25
+# Summaries that make fewer errors than this leave nothing to gain.
+MIN_ERROR = 0.005
+MIN_LEAD_OF_SLOW_MODEL = 0.005
 MAX_FAMILIES = 3
 N_KERNELS = 400
 # A sensor's rough power may be this many times a budget, as small models cost less than it assumes.
@@ -63,9 +66,10 @@ class WindowSearch(Search):
 
         progress("Trying shapes and spectra")
         richest = max(explored.sensors, key=_richness)
-        choice = FamilyChoice.on(richest, scorer) if scorer.accuracy(richest) < 1 else None
+        error = 1 - scorer.accuracy(richest)
+        choice = FamilyChoice.on(richest, scorer) if error >= MIN_ERROR else None
         full_rates = [explored.full_rate]
-        if choice and choice.gain > MIN_GAIN:
+        if choice and error - choice.gain <= MAX_ERROR_RATIO * error:
             best = points[:1]
             if choice.gain > LARGE_GAIN:
                 points = points[-MAX_SENSORS_WITH_SUMMARIES:]
@@ -87,19 +91,19 @@ class WindowSearch(Search):
         }
 
     def worth_keeping(self, validated: Sequence[Validated]) -> list[Validated]:
-        """Where computing has no price, a slow model must be the best, or clearly better."""
-        if self.space.prices_computing:
-            return list(validated)
+        """A slow model must clearly lead the quick ones or, where it costs nothing, be the best."""
         instructions = {each: estimate(each.fitted.model).instructions for each in validated}
         modest = [each for each in validated if instructions[each] <= MODEST_INSTRUCTIONS]
 
         def is_needless(slow: Validated) -> bool:
-            enough = slow.validation_accuracy - RECOMMENDED_WITHIN
+            enough = slow.validation_accuracy - MIN_LEAD_OF_SLOW_MODEL
             return any(e.power <= slow.power and e.validation_accuracy >= enough for e in modest)
 
         quickest_first = sorted(validated, key=instructions.__getitem__)  # the first of equals wins
-        best = max(quickest_first, key=lambda each: each.validation_accuracy)
-        return [each for each in quickest_first if each in (best, *modest) or not is_needless(each)]
+        kept = set(modest)
+        if not self.space.prices_computing:
+            kept.add(max(quickest_first, key=lambda each: each.validation_accuracy))
+        return [each for each in quickest_first if each in kept or not is_needless(each)]
 
     def _at_the_top(self, choice: FamilyChoice, explored: Explored) -> list[WindowSensor]:
         """Return the richest sensor with each family that came close, for full models to decide."""
