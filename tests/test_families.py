@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import chirp, lfilter
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
@@ -33,13 +32,13 @@ def bearings(n_cases, seed, n_samples):
 
 
 def words(n_cases, seed):
-    """A whistle that rises or falls, at any loudness."""
+    """Two notes in one order or the other, each at any loudness."""
     rng = np.random.default_rng(seed)
-    times_s = np.arange(2400) / 8000
     y = np.arange(n_cases) % 2
-    pitches_hz = np.array([[500, 2500], [2500, 500]])[y] * rng.uniform(0.8, 1.2, (n_cases, 1))
-    X = np.array([chirp(times_s, start, times_s[-1], end) for start, end in pitches_hz])
-    X += lfilter([1], [1, -0.5], rng.normal(0, 1.2, X.shape))
+    pitches_hz = np.array([[1000, 1500], [1500, 1000]])[y] * rng.uniform(0.9, 1.1, (n_cases, 1))
+    notes = np.sin(2 * np.pi * pitches_hz[:, :, None] * np.arange(1200) / 8000)
+    X = (rng.uniform(0.3, 1, (n_cases, 2, 1)) * notes).reshape(n_cases, -1)
+    X += rng.normal(0, 0.5, X.shape)
     return np.rint(X * 10 ** rng.uniform(1.5, 3.5, (n_cases, 1))), y
 
 

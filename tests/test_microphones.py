@@ -144,7 +144,7 @@ def test_only_modes_that_buy_something_are_offered():
     space = MicrophoneSpace(
         parts=microphones, channel=0, windowing=SECONDS, board=BOARD, full_scale_db_spl=90
     )
-    dataset = Dataset.from_arrays([[0], [9]], [0, 1], channels=["audio"])
+    dataset = Dataset.from_arrays([[0], [9]], [0, 1], channels=["audio"]).windowed(SECONDS)
 
     def offered(score):
         return [str(each.config.capture) for each in space.explore(dataset, score).sensors]

@@ -130,7 +130,7 @@ def test_a_model_cannot_be_changed(model):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda fields: fields.update(format=2), "Upgrade nearsense"),
+        (lambda fields: fields.update(format=3), "Upgrade nearsense"),
         (lambda fields: fields.update(classes=["a"]), "damaged"),
         (lambda fields: fields.update(stages=fields["stages"][1:]), "outside its table"),
         (lambda fields: fields["stages"][0].update(shift=20), "outside its table"),
@@ -188,8 +188,9 @@ def test_numpy_runs_the_row_kernels_as_numba_does(family, seed):
     scale = InputScale(offset=offset, step=np.abs(step), missing=np.rint(offset))
     readings = offset + np.abs(step) * (rows.reshape(-1, len(offset)) + 0.5)
     readings[1::7], readings[2::11, 0], readings[3, -1] = np.nan, 1e30, -1e308
+    is_filtered = tuple(rng.random(len(offset)) < 0.5)
     framing = model.framing and model.framing.model_copy(
-        update={"is_filtered": tuple(rng.random(len(offset)) < 0.5), "recorded_hz": 1.7}
+        update={"is_filtered": is_filtered, "recorded_hz": 1.7 * model.framing.rate_hz}
     )
     model = IntegerModel.assemble(
         model.inputs, np.arange(len(offset)), model.labels, scale, model.stages, framing

@@ -97,7 +97,7 @@ def test_an_interrupted_run_resumes_and_then_leaves_nothing(
     def counted(data, job):
         if job.candidates[0].learner.is_slow:
             calls.append(job)
-            if len(calls) == 12:
+            if len(calls) == 16:
                 raise KeyboardInterrupt
         return run_job(data, job)
 
@@ -108,7 +108,7 @@ def test_an_interrupted_run_resumes_and_then_leaves_nothing(
     tune(DATA, seed=1, **OPTIONS)
     assert "Resuming" not in caplog.text
     assert tune(DATA, **OPTIONS).model_dump() == expected
-    assert "4 of these 4 jobs" in caplog.text
+    assert "6 of these 6 jobs" in caplog.text
     assert "of these 5 jobs" in caplog.text
     assert list(unfinished.iterdir()) == []
 

@@ -193,7 +193,7 @@ def test_smoothed_events_are_missed_as_often_as_by_the_c(tmp_path, event_s, hop_
     (tmp_path / "quiet.toml").write_text("[ladder]\nlevels = [0.001]\nadc_bits = 12")
     options = {"hop_s": hop_s, "smoothing": 3, "hardware": tmp_path / "quiet.toml", **EVENTS}
     point = tune(knocks("abc", 0, event_s), test=test, **options).recommended
-    is_alarm = decisions_in_c(point, test, tmp_path) == point.model.classes.index("knock")
+    is_alarm = decisions_in_c(point, test, tmp_path / "c") == point.model.classes.index("knock")
     starts, stops = np.flatnonzero(np.diff(test.label == "knock")).reshape(-1, 2).T + 1
     is_caught = [
         is_alarm[start : stop + 25].any() for start, stop in zip(starts, stops, strict=True)

@@ -7,11 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
-from random_models import random_model
 from scipy.signal import get_window
 from test_features import log
 
-from nearsense.kernels import uncompiled
 from nearsense.learners.random_kernels import random_kernels
 from nearsense.model.convolution import POOLINGS
 from nearsense.model.features import Feature, Features
@@ -167,15 +165,6 @@ def test_kernels_segments_and_tones_equal_their_twins(samples, dynamic_range, si
     )
     windows = random_windows(seed, size, (2, samples, 2))
     assert applied(stage, windows) == [list(shape_twin(stage, window)) for window in windows]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_numpy_gives_what_the_compiled_kernels_do(seed):
-    model = random_model("frames", seed)
-    values = random_windows(seed, 10 ** (2 + seed % 4), (model.width, 5)).astype(np.int32)
-    compiled = model.scores(values)
-    with uncompiled():
-        np.testing.assert_array_equal(model.scores(values), compiled)
 
 
 @pytest.mark.parametrize(

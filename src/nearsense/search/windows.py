@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -52,6 +52,7 @@ class _Ranked:
 class WindowSearch(Search):
     space: ConfigSpace
     learners: Sequence[Learner]
+    n_kernels: int = field(default_factory=lambda: N_KERNELS)
 
     def budgets(self, targets: Targets) -> Sequence[float]:
         return (*self.options.budgets, *BUDGETS)
@@ -83,7 +84,7 @@ class WindowSearch(Search):
         baseline = [] if self.options.budgets else list(filter(None, full_rates))
         series = {POINTS: [*points, *baseline]} | ({"full_rate": baseline} if baseline else {})
         all_sensors = dict.fromkeys(series[POINTS])
-        fitted = map_in_threads(lambda each: data.with_kernels(each, N_KERNELS), all_sensors)
+        fitted = map_in_threads(lambda each: data.with_kernels(each, self.n_kernels), all_sensors)
         candidates = dict(zip(all_sensors, map(self._candidates, fitted), strict=True))
         return {
             name: [each for sensor in dict.fromkeys(some) for each in candidates[sensor]]
