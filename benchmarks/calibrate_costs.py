@@ -203,9 +203,13 @@ def prices_on(cpu, measured):
     windowed = [index for index, model in enumerate(models) if model.framing]
     sample_steps = [sample_counts(models[index].stages[0]) for index in windowed]
     pushes = [results[index].calls[PUSH] for index in windowed]
+    longest_calls = [
+        each.calls["model_push"] if model.features else each.instructions
+        for model, each in zip(models, results, strict=True)
+    ]
     return {
         "flash": fit_prices("flash", code, [each.flash_bytes for each in results], data_bytes),
-        "instructions": fit_prices("instructions", steps, [each.instructions for each in results]),
+        "instructions": fit_prices("instructions", steps, longest_calls),
         "sample": fit_prices("a sample", sample_steps, pushes),
     }
 

@@ -35,12 +35,13 @@ from nearsense.data.order import blocks
 from nearsense.data.windows import label_windows, place_windows, read_windows
 
 DATA = Path(os.environ.get("NEARSENSE_DATA", "."))
-MAX_RAM = "8kB"
+MAX_FLASH_BYTES = 32_000
+MAX_RAM_BYTES = 8000
 QUICK_INSTRUCTIONS = 100_000
 TEST_SPEAKERS = ("nicolas", "theo")
 HAR_SIGNALS_TEST_SUBJECTS = (25, 26, 27, 28, 29, 30)
 N_WRIST_FOLDS = 4
-# Of a class that has one recording, the last third is tested.
+# Of each class of ST's logs, the last third is tested.
 N_BLOCKS = 3
 
 
@@ -72,6 +73,12 @@ SETS = {
     "air_blower": (lambda: st_logs("air_blower", 200), 1),
     "nail_gun": (lambda: st_logs("nail_gun", 960), 0.25),
     "spoken-digits": (lambda: [by_subject(load("spoken-digits"), TEST_SPEAKERS)], None),
+}
+
+# No default was chosen on these. They stay out of the mean.
+OTHER_SETS = {
+    "head_gestures": (lambda: st_logs("head_gestures", 30), 1),
+    "yoga": (lambda: st_logs("yoga", 104), 0.5),
 }
 
 
@@ -111,10 +118,14 @@ def compare(training, test, window_s, is_sound):
         figures[peer.__name__] = np.mean(classifier.predict(test_X) == test_y)
 
     front, figures["tune s"] = timed(
-        lambda: tune(training, test=test, window_s=window_s, max_ram=MAX_RAM)
+        lambda: tune(training, test=test, window_s=window_s, max_ram=MAX_RAM_BYTES)
     )
-    best = front.points[-1]
-    found = counted(best)
+    counts = ((point, counted(point)) for point in front.points[::-1])
+    best, found = next(
+        (point, found)
+        for point, found in counts
+        if found.flash_bytes <= MAX_FLASH_BYTES and found.ram_bytes <= MAX_RAM_BYTES
+    )
     figures |= {"ours": best.test_accuracy, "classifier": best.classifier}
     figures |= {key: getattr(found, key) for key in ("flash_bytes", "ram_bytes", "instructions")}
     if not is_sound:
@@ -129,9 +140,9 @@ def main():
         *("Set", "MiniRocket", "Forest", "Ours", "Errors over the better peer's", "Quick"),
         *("Our model", "Flash", "RAM", "M0+ instructions", "`tune`, s", "MiniRocket, s"),
     )
-    ratios = []
-    for name in sys.argv[1:] or SETS:
-        splits, window_s = SETS[name]
+    ratios = {}
+    for name in sys.argv[1:] or SETS | OTHER_SETS:
+        splits, window_s = (SETS | OTHER_SETS)[name]
         runs = [compare(*pair, window_s, name == "spoken-digits") for pair in splits()]
         windows = [run["windows"] for run in runs]
 
@@ -142,18 +153,21 @@ def main():
             return "" if np.isnan(mean(key)) else f"{100 * mean(key):.1f}"
 
         peer_errors = sum(windows) * (1 - max(mean("minirocket"), mean("forest")))
-        ratios.append((sum(windows) * (1 - mean("ours")) + 1) / (peer_errors + 1))
+        ratios[name] = (sum(windows) * (1 - mean("ours")) + 1) / (peer_errors + 1)
         sizes = ("flash_bytes", "ram_bytes", "instructions")
         row(
             name,
             *map(percent, ("minirocket", "forest", "ours")),
-            f"{ratios[-1]:.2f}",
+            f"{ratios[name]:.2f}",
             percent("quick"),
             runs[0]["classifier"],
             *(f"{max(run[key] for run in runs):,}" for key in sizes),
             *(f"{mean(key):.0f}" for key in ("tune s", "minirocket s")),
         )
-    print(f"\nThe geometric mean of the ratios is {gmean(ratios):.2f}.")
+    counted_ratios = [ratios[name] for name in ratios if name in SETS]
+    print(
+        f"\nThe geometric mean of the first {len(counted_ratios)} is {gmean(counted_ratios):.2f}."
+    )
 
 
 if __name__ == "__main__":

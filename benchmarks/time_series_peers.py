@@ -12,7 +12,8 @@ N_TREES = 500
 MAX_FFT_BANDS = 64
 MFCC_SEGMENTS = 8
 N_MELS = 26
-WORD_RANGE_DB = 30
+DYNAMIC_RANGE_DB = 45
+WORD_RANGE_DB = 15
 
 
 def minirocket(audio_rate_hz=None):
@@ -47,10 +48,15 @@ def summaries_and_fft(X):
 
 
 def mfccs(X, rate_hz):
-    """Return (cases, coefficients, frames), with each clip scaled to its peak."""
-    clips = X[:, 0] / (np.abs(X[:, 0]).max(axis=1, keepdims=True) + 1e-9)
-    options = {"sr": rate_hz, "n_mfcc": 13, "n_mels": N_MELS, "n_fft": 256, "hop_length": 128}
-    return np.array([librosa.feature.mfcc(y=clip, **options) for clip in clips])
+    """Return (cases, coefficients, frames), of mel bands within a range below each clip's peak."""
+    options = {"sr": rate_hz, "n_mels": N_MELS, "fmin": 100, "n_fft": 256, "hop_length": 128}
+
+    def of_clip(clip):
+        power = librosa.feature.melspectrogram(y=clip, **options)
+        decibels = librosa.power_to_db(power, ref=np.max, top_db=DYNAMIC_RANGE_DB)
+        return librosa.feature.mfcc(S=decibels, n_mfcc=13)
+
+    return np.array([of_clip(clip) for clip in X[:, 0]])
 
 
 def pooled(frames):

@@ -3,7 +3,14 @@
 import numpy as np
 
 from nearsense.data.framing import Framing, Windowing
-from nearsense.learners.families import MelBands, Shape, Spectrum, Tones, summary_features
+from nearsense.learners.families import (
+    EnvelopeTones,
+    MelBands,
+    Shape,
+    Spectrum,
+    Tones,
+    summary_features,
+)
 from nearsense.learners.features import FeatureSet
 from nearsense.model.dense import Dense
 from nearsense.model.forest import Forest
@@ -27,9 +34,12 @@ def random_model(family, seed, inputs=None, classes=None, labels=None, names=Non
         inputs = min(inputs, 7)
         framing, stages = windowed(rng, inputs, classes)
     elif family == "frames":
-        inputs = 1 if seed % 4 == 3 else min(inputs, 4)
+        inputs = 1 if seed % 5 == 3 else min(inputs, 4)
         framing, stages = framed(
-            rng, inputs, classes, (Shape(20), Spectrum(16), Tones(), MelBands(9))[seed % 4]
+            rng,
+            inputs,
+            classes,
+            (Shape(20), Spectrum(16), Tones(), MelBands(9), EnvelopeTones())[seed % 5],
         )
     elif family in MATRICES:
         stages = compressive(rng, family, inputs, classes)
@@ -67,7 +77,7 @@ def framed(rng, inputs, classes, family):
     scale = InputScale(offset=np.zeros(inputs), step=np.ones(inputs), missing=np.zeros(inputs))
     features = None
     while features is None:
-        samples = int(rng.choice([21, 50, 203, 700]))
+        samples = int(rng.choice([21, 50, 203, 800]))
         hop = round(samples * rng.choice([1, 0.83, 0.3]))
         windowing = Windowing(rate_hz=2000, window_s=samples / 2000, hop_s=hop / 2000)
         framing = Framing.as_recorded(windowing, inputs)

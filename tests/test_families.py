@@ -80,6 +80,38 @@ def test_the_envelope_finds_a_bearing_in_a_window_that_is_never_stored(tmp_path)
     assert classifier.score(*bearings(100, 1, 10_000)) > 0.95
     assert "envelope_band" in {value.kind for value in classifier.to_model().frames.values}
     check_on_device(classifier, tmp_path)
+    assert (tmp_path / "extras/self_test.c").stat().st_size < 20_000
+
+
+def test_a_faint_swell_is_found_at_any_speed_within_a_few_percent():
+    def machine(n_cases, seed):
+        rng = np.random.default_rng(seed)
+        y = np.arange(n_cases) % 2
+        cycles = np.array([45, 66])[y, None] * rng.uniform(0.93, 1.07, (n_cases, 1))
+        swell = 1 + 0.09 * np.sin(2 * np.pi * cycles * np.linspace(0, 1, 8000))
+        return swell * rng.normal(0, 900, swell.shape), y
+
+    classifier = WindowClassifier(random_state=0).fit(*machine(100, 0))
+    assert classifier.classifier_.endswith("on envelope tones")
+    assert classifier.score(*machine(100, 1)) > 0.85
+
+
+def test_a_window_too_long_for_the_ram_is_kept_as_frames():
+    rng = np.random.default_rng(0)
+    y = np.arange(20) % 2
+    X = rng.normal(0, 1 + y[:, None], (20, 1000))
+    classifier = WindowClassifier(max_ram=1500, random_state=0).fit(X, y)
+    assert classifier.to_model().ram_bytes <= 1500
+    assert classifier.score(X[::-1, ::-1], y[::-1]) == 1
+
+
+def test_cases_may_be_very_short_and_differ_in_length():
+    rng = np.random.default_rng(0)
+    y = np.arange(60) % 2
+    slopes = [(2 * label - 1) * np.linspace(-1, 1, 3 + n % 3)[None] for n, label in enumerate(y)]
+    cases = [slope + rng.normal(0, 0.2, slope.shape) for slope in slopes]
+    classifier = WindowClassifier(random_state=0).fit(cases[:40], y[:40])
+    assert (classifier.decision_function(cases[40:]) > 0).tolist() == y[40:].astype(bool).tolist()
 
 
 def test_mel_bands_follow_a_pitch_at_any_loudness(tmp_path):

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from helpers import sensor_table
 
-from nearsense import InputError, inspect, load, tune
+from nearsense import Dataset, InputError, inspect, load, tune
+from nearsense.evaluation import leaks
 
 QUICK = {"method": "paper", "budgets": 1}
 TABLE = sensor_table()
@@ -139,3 +140,15 @@ def test_inspect_names_the_copy_and_the_empty_channel(tmp_path):
     assert inspect(tmp_path).problems == ["Left out as copies of others: 'a/log_1 (1).csv'."]
     table = TABLE.assign(hum=TABLE.hum.mask(TABLE.activity == "run"))
     assert "gives the class away" in inspect(table).problems[-1]
+
+
+def test_the_noise_of_a_coarse_converter_is_no_copy_but_a_long_recording_is(monkeypatch):
+    def clips(seed, n_rows, n_levels):
+        X = 256 * np.random.default_rng(seed).integers(n_levels, size=(n_rows, 1))
+        return Dataset.from_arrays(X, np.arange(n_rows) * 2 // n_rows)
+
+    assert leaks.check_test_set(clips(0, 20_000, 3), clips(1, 2000, 3)) == []
+    monkeypatch.setattr(leaks, "MAX_FINGERPRINTS", 2000)
+    training = clips(0, 40_000, 200)
+    with pytest.raises(InputError, match="in the training data too"):
+        leaks.check_test_set(training, training.rows(slice(15_000, 25_000)))

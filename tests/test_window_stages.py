@@ -123,9 +123,10 @@ def shape_twin(stage, window):
     for feature in stage.features:
         a = centred[feature.signal][slice(*feature.segment or [None])]
         if feature.kind == "tone":
-            turns = [(t * feature.phase_step % 2**16 >> 10) / 64 for t in range(len(a))]
-            waves = np.rint(127 * np.exp(2j * np.pi * np.array(turns))) @ a
-            yield log(hypot(int(waves.real) >> 6, int(waves.imag) >> 6))
+            steps = feature.phase_step + 2**16 // len(a) * np.arange(feature.n_tones or 1)
+            turns = (np.outer(steps, range(len(a))) % 2**16 >> 10) / 64
+            sums = np.rint(127 * np.exp(2j * np.pi * turns)) @ a
+            yield max(log(hypot(int(each.real) >> 6, int(each.imag) >> 6)) for each in sums)
         elif feature.kind == "segment_mean":
             yield sum(a) >> (math.ceil(math.log2(len(a))) + 1)
         else:
@@ -153,7 +154,8 @@ def test_kernels_segments_and_tones_equal_their_twins(samples, dynamic_range, si
     features = [
         Feature(kind="segment_mean", signal=0, segment=(seed % 5, samples)),
         Feature(kind="segment_spread", signal=1, segment=(1, 4)),
-        Feature(kind="tone", signal=1, phase_step=1 + 331 * seed),
+        Feature(kind="tone", signal=1, phase_step=1 + 329 * seed),
+        Feature(kind="tone", signal=0, phase_step=1 + 329 * seed, n_tones=3),
     ]
     stage = Features(
         samples=samples,

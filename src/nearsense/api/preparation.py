@@ -23,9 +23,9 @@ log = logging.getLogger("nearsense")
 
 # Where a real part is given no window, it tries a few that double in length.
 N_WINDOWS_TRIED = 4
-USUAL_MAX_WINDOW_S = 4
+DEFAULT_MAX_WINDOW_S = 4
 MIN_TRIED_SAMPLES = 8
-MAX_TRIED_SAMPLES = 32_768
+MAX_TRIED_SAMPLES = 65_536
 MIN_WINDOWS_PER_CLASS = 10
 
 
@@ -88,7 +88,7 @@ class WindowOptions:
             return [windowing]
         offered = [
             replace(windowing, window_s=window_s, hop_s=self.hop_s or window_s)
-            for window_s in _usual_windows_s(windowing.rate_hz)
+            for window_s in _default_windows_s(windowing.rate_hz)
         ]
         is_present = dataset.rows_per_class() > 0
         return [
@@ -107,7 +107,7 @@ class WindowOptions:
             window_s = self.window_s
             pads_clips = lengths is not None and are_often_shorter(lengths, window_s * lowest_hz)
         elif lengths is None:
-            window_s = _usual_windows_s(rate_hz)[0]
+            window_s = _default_windows_s(rate_hz)[0]
             pads_clips = False
         else:
             n_samples = window_samples(lengths * rate_hz / lowest_hz)
@@ -138,9 +138,9 @@ class WindowOptions:
             raise InputError("`background` and `smoothing` are for windows. Give `window_s` too.")
 
 
-def _usual_windows_s(rate_hz: float) -> list[float]:
+def _default_windows_s(rate_hz: float) -> list[float]:
     """Return 0.5, 1, 2 and 4 s, or longer ones for a slow rate and shorter ones for a fast one."""
-    shortest_s = USUAL_MAX_WINDOW_S / 2 ** (N_WINDOWS_TRIED - 1)
+    shortest_s = DEFAULT_MAX_WINDOW_S / 2 ** (N_WINDOWS_TRIED - 1)
     while shortest_s * 2 ** (N_WINDOWS_TRIED - 1) * rate_hz > MAX_TRIED_SAMPLES:
         shortest_s /= 2
     while shortest_s * rate_hz < MIN_TRIED_SAMPLES:

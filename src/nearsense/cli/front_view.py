@@ -19,6 +19,7 @@ from nearsense.results.descriptions import (
     saving_of,
     sound_level_of,
     summary,
+    three_digits,
 )
 from nearsense.results.run_folder import REPORT
 
@@ -121,8 +122,8 @@ def _setting_cells(point: Point) -> dict[str, object]:
     if point.mode:
         return {
             "power": f"~{power}" if point.estimated else power,
-            "sensor": f"{point.sensor_ua:.3g}",
-            "MCU": f"{point.mcu_ua:.3g}",
+            "sensor": three_digits(point.sensor_ua or 0),
+            "MCU": three_digits(point.mcu_ua or 0),
             "mode": point.mode,
             "bytes": point.data_bytes,
         }

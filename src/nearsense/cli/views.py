@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nearsense.cli.terminal import printable
-from nearsense.results.descriptions import causes_of, events_of, interval, percent
+from nearsense.results.descriptions import causes_of, events_of, interval, percent, three_digits
 
 if TYPE_CHECKING:
     from nearsense.evaluation.metrics import Evaluation
@@ -92,8 +92,8 @@ def _show_replay(result: ReplayVerification) -> None:
     stated = "The run was priced for another core."
     if result.stated_power:
         share = f", with {result.high_share:.0%} of decisions high" if result.high_share else ""
-        stated = f"The run gives {result.stated_power:.3g}{share}."
-    say(f"Counted {result.power:.3g} µA. {stated}")
+        stated = f"The run gives {three_digits(result.stated_power)}{share}."
+    say(f"Counted {three_digits(result.power or 0)} µA. {stated}")
     say(causes_of(result.currents_ua))
 
 

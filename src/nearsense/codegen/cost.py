@@ -43,9 +43,9 @@ CELLS_PER_WORD = 32
 
 @dataclass(frozen=True)
 class Cost:
-    """`instructions` are those of the longest call or, with frames, of all calls for a decision.
+    """`instructions` are those of the longest call. A real compressive sensor needs fewer.
 
-    A real compressive sensor needs fewer.
+    With window features, they are those of all calls for one decision.
     """
 
     flash_bytes: int
@@ -55,15 +55,16 @@ class Cost:
 
 def estimate(model: IntegerModel, cpu: str = DEFAULT_CPU) -> Cost:
     code, steps = counts_of(model)
-    if model.frames and model.features:
-        steps |= frame_steps(model.frames, model.features)
+    instructions = priced(steps, "instructions", cpu)
+    if model.framing and model.features:
+        instructions += _pushing(model.frames, model.features, model.framing.hop, cpu)
     measurement_instructions = None
     if model.projection:
         _, steps_after_projection = counts_of(model, skipped_stages=1)
         measurement_instructions = round(priced(steps_after_projection, "instructions", cpu))
     return Cost(
         flash_bytes=model.data_bytes + round(priced(code, "flash", cpu)),
-        instructions=round(priced(steps, "instructions", cpu)),
+        instructions=round(instructions),
         measurement_instructions=measurement_instructions,
     )
 
@@ -77,15 +78,19 @@ def feature_instructions(stage: Features, cpu: str) -> float:
     return priced(steps, "instructions", cpu) + per_sample * stage.samples
 
 
-def window_cost(frames: Frames | None, stage: Features, cpu: str) -> Cost:
+def window_cost(frames: Frames | None, stage: Features, hop: int, cpu: str) -> Cost:
     """Estimate what these stages add to a model, as `estimate` counts it."""
     code, steps = feature_counts(frames, stage)
-    data_bytes = stage.data_bytes
+    data_bytes = stage.data_bytes + (frames.data_bytes if frames else 0)
+    instructions = priced(steps, "instructions", cpu) + _pushing(frames, stage, hop, cpu)
+    return Cost(data_bytes + round(priced(code, "flash", cpu)), round(instructions), None)
+
+
+def _pushing(frames: Frames | None, stage: Features, hop: int, cpu: str) -> float:
+    """Estimate the instructions of taking in a decision's samples, that `counts_of` leaves out."""
     if frames:
-        steps |= frame_steps(frames, stage)
-        data_bytes += frames.data_bytes
-    flash_bytes = data_bytes + round(priced(code, "flash", cpu))
-    return Cost(flash_bytes, round(priced(steps, "instructions", cpu)), None)
+        return priced(frame_steps(frames, stage), "instructions", cpu)
+    return (hop - 1) * priced({**sample_counts(stage)}, "sample", cpu)
 
 
 def linear_head_cost(n_inputs: int, n_classes: int, cpu: str) -> tuple[Cost, int]:

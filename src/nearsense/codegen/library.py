@@ -18,6 +18,7 @@ from nearsense.model.switch import Switch
 # Few enough to fit beside the model in a small microcontroller.
 SELF_TEST_BYTES = 2500
 SELF_TEST_ROWS = (3, 12)
+SELF_TEST_STRETCH_VALUES = 400
 TEMPLATES = {
     "extras/main.c": "library/main.c",
     "examples/Classify/Classify.ino": "library/Classify.ino",
@@ -54,7 +55,8 @@ def library_files(
         model_file = "model_high.json" if unit == f"{name}_high" else "model.json"
         files[model_file] = model.model_dump_json(indent=1, exclude_none=True)
         own_rows = None if unit == f"{name}_high" else real_rows
-        tests.append(render("library/self_test.c", **context, vectors=_self_test(model, own_rows)))
+        test = {"vectors": _self_test(model, own_rows), "stretch": _self_test_samples(model)}
+        tests.append(render("library/self_test.c", **context, **test))
     context |= {"name": name, "NAME": name.upper(), "facts": facts, "margin": None}
     context["sample_width"] = max(model.sample_width for model in units.values())
     files["extras/self_test.c"] = tests[0]
@@ -122,15 +124,24 @@ def _inputs(model: IntegerModel, facts: Facts) -> list[dict[str, str]]:
     return inputs
 
 
+def _self_test_samples(model: IntegerModel) -> int:
+    """Return how many samples of each test row are stored."""
+    n_samples = model.width // model.sample_width
+    max_samples = SELF_TEST_STRETCH_VALUES // model.sample_width + 1
+    return min(n_samples, max_samples) if model.frames else n_samples
+
+
 def _self_test(model: IntegerModel, real_rows: Ints | None) -> dict[str, Table]:
     row_bytes = 2 * model.width + 4 * len(model.classes)
     count = int(np.clip(SELF_TEST_BYTES // row_bytes, *SELF_TEST_ROWS))
     rows = input_rows(model, count)
     if real_rows is not None:
         rows = np.vstack([rows[: count // 2], real_rows[:: len(real_rows) // count + 1]])
-    scores = scores_of(model, rows)
+    # A long window repeats a stretch, so that the test still fits beside the model.
+    stretches = rows[:, : model.sample_width * _self_test_samples(model)]
+    scores = scores_of(model, np.array([np.resize(each, model.width) for each in stretches]))
     return {
-        "inputs": Table("int16_t", rows.ravel()),
+        "inputs": Table("int16_t", stretches.ravel()),
         "scores": Table("int32_t", scores.ravel()),
         "classes": Table("int16_t", scores.argmax(axis=1)),
     }

@@ -27,7 +27,7 @@ def feature_counts(frames: Frames | None, stage: Features) -> tuple[Counts, Coun
         if feature.kind not in SHARED_KINDS:
             start, stop = feature.segment or (0, stage.samples)
             passes[feature.kind] += 1
-            steps[f"{feature.kind} values"] += stop - start
+            steps[f"{feature.kind} values"] += (stop - start) * (feature.n_tones or 1)
     steps["passes"] = code["passes"] = passes.total()
     code.update({f"{kind} code": count > 0 for kind, count in passes.items()})
     code["feature calls"] = len(stage.features)

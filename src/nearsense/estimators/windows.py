@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_scalar
+from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,22 +21,26 @@ from nearsense.errors import InputError
 from nearsense.estimators.base import READINGS, RandomState, seed_of
 from nearsense.evaluation.candidate import POINTS
 from nearsense.evaluation.metrics import Metric
+from nearsense.hardware.sampling import Sampling
+from nearsense.kernels import rows_per_block
 from nearsense.learners.registry import searched_learners
-from nearsense.model.device import Device, predict_classes
+from nearsense.model.device import Conditions, sampled_signals
 from nearsense.model.memory import Memory, Size
 from nearsense.model.model import IntegerModel
+from nearsense.model.scale import channel_ranges
 from nearsense.pipeline.selection import Procedure
 from nearsense.search.options import SearchOptions
 from nearsense.search.recorded_space import RecordedSpace
 from nearsense.search.windows import WindowSearch
-from nearsense.threads import single_threaded_blas
+from nearsense.threads import map_blocks, single_threaded_blas
 
 
 class WindowClassifier(ClassifierMixin, BaseEstimator):
     """Classify windows of shape (cases, channels, samples) with a small integer model.
 
     Cross-validation chooses the features, their time scale and the learner, as in `tune`. No sensor
-    is simulated. An array of shape (cases, samples) is taken as one channel.
+    is simulated. An array of shape (cases, samples) is taken as one channel. In a list of
+    cases, short ones repeat their last sample, and any longer than those of training are cut.
 
     Parameters
     ----------
@@ -56,6 +60,7 @@ class WindowClassifier(ClassifierMixin, BaseEstimator):
     classifier_ : str
         What was chosen, such as "lda on shape".
     validation_accuracy_ : float
+        That of the best of many models, so a little optimistic. Test on other cases.
     """
 
     def __init__(
@@ -83,7 +88,7 @@ class WindowClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Given `groups`, such as subjects, validation holds out whole ones."""
-        cases, labels = validate_data(self, X, y, allow_nd=True, **READINGS)
+        cases, labels = validate_data(self, _padded(X, None), y, allow_nd=True, **READINGS)
         check_classification_targets(labels)
         check_consistent_length(labels, groups)
         self.classes_, class_index = np.unique(labels, return_inverse=True)
@@ -103,24 +108,39 @@ class WindowClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Array:
         """Return what the integer model decides."""
-        model = self.to_model()
-        assert model.framing is not None
-        cases = _with_channel_axis(validate_data(self, X, reset=False, allow_nd=True, **READINGS))
-        n_samples = model.framing.samples
-        if cases.shape[1:] != (len(model.channels), n_samples):
-            raise InputError(
-                f"Each case has the shape {cases.shape[1:]}. Give {len(model.channels)} channels "
-                f"of {n_samples} samples, as in training."
-            )
-        is_first = np.arange(len(cases) * n_samples) % n_samples == 0
-        recordings = Recordings.from_rows(_as_rows(cases), is_first, model.framing.rate_hz)
-        decisions = predict_classes(Device.as_recorded(model, model.channels), recordings)
-        return self.classes_[decisions.labels[0]]
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return the integer model's scores or, for two classes, the lead of the second."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def to_model(self) -> IntegerModel:
         """Return the integer model, whose C takes one sample at a time."""
         check_is_fitted(self, "classifier_")
         return self._model
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        model = self.to_model()
+        framing = model.framing
+        assert framing is not None
+        given = check_array(_padded(X, framing.samples), allow_nd=True, **READINGS)
+        cases = _with_channel_axis(given)
+        if cases.shape[1:] != (len(model.channels), framing.samples):
+            raise InputError(
+                f"X has the shape {given.shape}. Give cases of {len(model.channels)} channels of "
+                f"{framing.samples} samples, as in training."
+            )
+        is_first = np.arange(len(cases) * framing.samples) % framing.samples == 0
+        recordings = Recordings.from_rows(_as_rows(cases), is_first, framing.rate_hz)
+        signals = sampled_signals(Sampling(framing=framing), recordings, Conditions())
+
+        def score_block(block: slice) -> Ints:
+            return model.scores(model.row_scale.apply(signals.read(block))).T
+
+        blocks = map_blocks(score_block, len(cases), rows_per_block(model.width))
+        return np.concatenate(blocks).astype(np.float64)
 
     def _dataset(self, cases: Floats, class_index: Ints, groups: ArrayLike | None) -> Dataset:
         """Return each case as a recording of one window."""
@@ -135,10 +155,33 @@ class WindowClassifier(ClassifierMixin, BaseEstimator):
             _as_rows(cases), class_index[case], group_index, channels=self.channels, source="X"
         )
         dataset.check_trainable()
+        if np.bincount(class_index).max() < 2:
+            raise InputError(
+                "Each class has one case, which leaves none to validate on. Add cases."
+            )
+        if np.array_equal(*channel_ranges(dataset.X)):
+            raise InputError("Every channel of X is constant. Check the data.")
+        if groups is not None and not dataset.can_hold_out_groups:
+            raise InputError(
+                "Validation cannot hold out whole groups, as that needs two classes with two each. "
+                "Add groups, or leave out `groups`."
+            )
         window_s = n_samples / rate_hz
         windowing = Windowing(rate_hz=rate_hz, window_s=window_s, hop_s=window_s)
         windowing.check()
         return replace(dataset, timing=Timing.of_stretches(case, rate_hz)).windowed(windowing)
+
+
+def _padded(X: ArrayLike, n_samples: int | None) -> ArrayLike:
+    """In a list of cases, repeat each one's last sample up to `n_samples`, or to the longest."""
+    if not isinstance(X, list) or not X or not all(np.ndim(case) == 2 for case in X):
+        return X
+    cases = list(map(np.asarray, X))
+    length = n_samples or max(case.shape[1] for case in cases)
+    return [
+        np.pad(case, [(0, 0), (0, max(length - case.shape[1], 0))], "edge")[:, :length]
+        for case in cases
+    ]
 
 
 def _with_channel_axis(cases: Floats) -> Floats:

@@ -17,6 +17,10 @@ from nearsense.kernels import kernel
 FINGERPRINT_ROWS = 16
 OVERLAP_SHARES = {FINGERPRINT_ROWS: 0.05, 1: 0.5}
 MIN_MATCHES = 20
+# A coarse converter's noise takes so few values that stretches of it meet by chance.
+MIN_DISTINCT_SHARE = 0.3
+# Of long recordings, only about this many fingerprints are compared.
+MAX_FINGERPRINTS = 2_000_000
 # So many matches are enough if they are all that a group has.
 MIN_MATCHES_OF_WHOLE_GROUP = 8
 # Without groups, a copy is at least this share of the rows. What repeats more often is periodic.
@@ -87,6 +91,9 @@ def without_copies(dataset: Dataset) -> tuple[Dataset, list[str]]:
 def _without_pasted_rows(dataset: Dataset) -> tuple[Dataset, list[str]]:
     """Drop long stretches that repeat earlier rows in their order."""
     fingerprints = _fingerprints(_row_hashes(dataset), FINGERPRINT_ROWS)
+    sampled = fingerprints[_sampled(fingerprints)]
+    if len(np.unique(sampled)) > (1 - MIN_PASTED_SHARE / 2) * len(sampled):
+        return dataset, []
     _, firsts, inverse, counts = np.unique(
         fingerprints, return_index=True, return_inverse=True, return_counts=True
     )
@@ -190,20 +197,22 @@ def _spelt_alike(dataset: Dataset) -> list[tuple[int, int]]:
 
 
 def _overlaps(row_hashes: Ints, group_index: Ints) -> Iterator[Overlap]:
-    order = np.argsort(group_index, kind="stable")
-    hashes = row_hashes[order]
-    groups = group_index[order].astype(np.int64)
+    hashes = row_hashes
+    groups = group_index
+    if np.any(groups[1:] < groups[:-1]):
+        order = np.argsort(groups, kind="stable")
+        hashes = hashes[order]
+        groups = groups[order]
     # A reading that is held for some rows counts once.
     is_new = np.append(True, (hashes[1:] != hashes[:-1]) | (groups[1:] != groups[:-1]))
     hashes = hashes[is_new]
     groups = groups[is_new]
     for length, min_share in OVERLAP_SHARES.items():
         fingerprints = _fingerprints(hashes, length)
-        count = len(fingerprints)
-        is_in_one_group = groups[:count] == groups[length - 1 :]
-        yield from _matches(
-            fingerprints[is_in_one_group], groups[:count][is_in_one_group], min_share
-        )
+        starts = _sampled(fingerprints)
+        starts = starts[groups[starts] == groups[starts + length - 1]]
+        starts = starts[_count_distinct(hashes, starts, length) >= MIN_DISTINCT_SHARE * length]
+        yield from _matches(fingerprints[starts], groups[starts].astype(np.int64), min_share)
 
 
 def _fingerprints(row_hashes: Ints, length: int) -> Ints:
@@ -211,8 +220,27 @@ def _fingerprints(row_hashes: Ints, length: int) -> Ints:
     count = max(len(row_hashes) - length + 1, 0)
     fingerprints = np.zeros(count, np.uint64)
     for offset in range(length):
-        fingerprints = fingerprints * HASH_MULTIPLIER + row_hashes[offset : offset + count]
+        fingerprints += row_hashes[offset : offset + count]
+        fingerprints *= HASH_MULTIPLIER
     return fingerprints
+
+
+def _sampled(fingerprints: Ints) -> Ints:
+    """Return the places of some. They are picked by their value, and so alike in every copy."""
+    share = min(MAX_FINGERPRINTS / max(len(fingerprints), 1), 1)
+    return np.flatnonzero(fingerprints <= np.uint64(int(share * 2**64) - 1))
+
+
+@kernel
+def _count_distinct(hashes: Ints, starts: Ints, length: int) -> Ints:
+    counts = np.zeros(len(starts), np.int32)
+    for index, start in enumerate(starts):
+        for row in range(start, start + length):
+            is_new = True
+            for earlier in range(start, row):
+                is_new &= hashes[earlier] != hashes[row]
+            counts[index] += is_new
+    return counts
 
 
 def _matches(fingerprints: Ints, groups: Ints, min_share: float) -> Iterator[Overlap]:

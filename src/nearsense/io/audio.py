@@ -17,7 +17,7 @@ def read_audio(file: File) -> Table:
     with file.open() as stream, soundfile.SoundFile(stream) as sound:
         check_bytes(file.source, BYTES_PER_VALUE * sound.frames * sound.channels)
         values = FULL_SCALE * sound.read(dtype="float32", always_2d=True)
-    numbers = range(1, sound.channels + 1)
-    names = ["audio"] if sound.channels == 1 else [f"audio_{number}" for number in numbers]
+    # The first has one name in mono and stereo files, so that a model of it takes both.
+    names = ["audio", *(f"audio_{number}" for number in range(2, sound.channels + 1))]
     table = Table.from_frame(pl.DataFrame(values, names, orient="row"), file)
     return replace(table, rates_hz=[float(sound.samplerate)], line_word="sample")

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from nearsense.data.framing import Framing
+from nearsense.errors import InputError
 from nearsense.learners.random_kernels import MIN_KERNEL_SAMPLES
 from nearsense.model.arithmetic import LOG_STEPS_PER_OCTAVE
 from nearsense.model.convolution import MAX_BYTE
@@ -37,6 +38,10 @@ N_SEGMENTS: dict[Kind, int] = {"segment_mean": 8, "segment_spread": 4}
 # Kernels read the inputs this many times as often as their changes or magnitudes.
 INPUT_WEIGHT = 6
 MIN_TONE_SAMPLES = 16
+MIN_ENVELOPE_BLOCK = 4
+MIN_PEAK_CYCLES = 2
+PEAK_BAND_RATIO = 1.2
+ENVELOPE_BINS = 48
 MAX_SPECTRAL_FEATURES = 600
 SPECTRUM_FRAMES = 3
 MAX_AVERAGED_BLOCKS = 8
@@ -81,6 +86,12 @@ class Summary(Family):
         if framing.samples > MAX_RAW_SAMPLES:
             block = min(framing.samples // SUMMARY_FRAMES, framing.hop)
             frames = _averaging_frames(framing, block, MAX_STORED_SAMPLES)
+        if frames is None and framing.samples > MAX_STORED_SAMPLES:
+            min_hop = math.ceil(framing.samples / MAX_STORED_SAMPLES) + 1
+            raise InputError(
+                f"A window of {framing.samples:,} samples is kept as frames, which need a hop of "
+                f"at least {min_hop} samples. Lengthen `hop_s`."
+            )
         return Catalogue(frames=frames, stage=_summaries(framing, frames, vectors))
 
 
@@ -95,7 +106,7 @@ class Shape(Family):
         block = min(round(framing.samples / self.n_frames), framing.hop)
         frames = _averaging_frames(framing, block, MAX_BYTE)
         n_samples = frames.n_frames if frames else framing.samples
-        if not MIN_KERNEL_SAMPLES <= n_samples <= MAX_BYTE + 1:
+        if n_samples > MAX_BYTE + 1:
             return None
         stage = _summaries(framing, frames, vectors)
         width = len(framing.is_filtered)
@@ -106,10 +117,11 @@ class Shape(Family):
         groups += [[width + index for index in group] for group in related if frames]
         groups += [[signal] for signal in range(stage.width, len(stage.signals))]
         segments = _segments(range(width), n_samples)
+        has_kernels = n_samples >= MIN_KERNEL_SAMPLES and len(stage.signals) <= MAX_BYTE
         return Catalogue(
             frames=frames,
             stage=stage.replacing(features=(*stage.features, *segments)),
-            kernel_groups=groups if len(stage.signals) <= MAX_BYTE else (),
+            kernel_groups=groups if has_kernels else (),
         )
 
 
@@ -123,13 +135,26 @@ class Tones(Family):
         if not MIN_TONE_SAMPLES <= framing.samples <= MAX_TONE_SAMPLES:
             return None
         stage = _summaries(framing, None, vectors)
-        n_tones = min(framing.samples // 2, MAX_SPECTRAL_FEATURES // stage.width)
-        tones = [
-            Feature(kind="tone", signal=signal, phase_step=cycles * PHASE_STEPS // framing.samples)
-            for signal in range(stage.width)
-            for cycles in range(1, n_tones + 1)
-        ]
-        return Catalogue(stage=stage.replacing(features=(*stage.features, *tones)))
+        return Catalogue(stage=_with_tones(stage, range(stage.width)))
+
+
+@dataclass(frozen=True)
+class EnvelopeTones(Family):
+    """Peaks in the envelope's spectrum, each looked for in a band, as speeds and clocks vary."""
+
+    title = "envelope tones"
+
+    def catalogue(self, framing: Framing, vectors: Vectors) -> Catalogue | None:
+        block = math.ceil(framing.samples / MAX_TONE_SAMPLES)
+        if not MIN_ENVELOPE_BLOCK <= block <= framing.hop:
+            return None
+        frames = _averaging_frames(framing, block, MAX_TONE_SAMPLES)
+        if frames is None or frames.n_frames < MIN_TONE_SAMPLES:
+            return None
+        changes = range(frames.width, len(frames.values))
+        stage = _summaries(framing, frames, vectors)
+        peaks = _peaks(changes, stage.samples)
+        return Catalogue(frames=frames, stage=stage.replacing(features=(*stage.features, *peaks)))
 
 
 @dataclass(frozen=True)
@@ -147,11 +172,16 @@ class Spectrum(Family):
         period = min(max(framing.samples // SPECTRUM_FRAMES, size), framing.hop)
         n_blocks = min(period // size, MAX_AVERAGED_BLOCKS)
         values = _means_and_changes(width)
-        # Impacts repeat slowly beside the ringing that they cause.
-        stops: dict[FrameValueKind, int] = {"band": size // 2, "envelope_band": size // 8}
-        finest = math.ceil(size // 2 * width / MAX_SPECTRAL_FEATURES)
-        for kind, stop in stops.items():
-            bands = _bands(stop, finest, min(MAX_SUMMED_BINS // n_blocks, stop // 2))
+        max_bins = min(MAX_SUMMED_BINS // n_blocks, size // 4)
+        finest = min(math.ceil(size // 2 * width / MAX_SPECTRAL_FEATURES), max_bins)
+        # Impacts repeat slowly beside the ringing that they cause, so the envelope needs few bins.
+        envelope_stop = min(ENVELOPE_BINS, size // 4)
+        finest_of_envelope = math.ceil(2 * envelope_stop * width / MAX_SPECTRAL_FEATURES)
+        by_kind: dict[FrameValueKind, list[tuple[int, int]]] = {
+            "band": _bands(size // 2, finest, max_bins),
+            "envelope_band": _bands(envelope_stop, finest_of_envelope, max_bins),
+        }
+        for kind, bands in by_kind.items():
             values += [
                 FrameValue(kind=kind, input=index, bins=bins)
                 for index in range(width)
@@ -203,6 +233,7 @@ class MelBands(Family):
 FAMILIES = (
     *(Shape(n_frames) for n_frames in (32, 64, 200)),
     Tones(),
+    EnvelopeTones(),
     *(Spectrum(fft_size) for fft_size in (64, 256, 1024)),
     MelBands(24, frame_s=0.008),
     *(MelBands(n_frames) for n_frames in (28, 56)),
@@ -263,6 +294,35 @@ def _features_of(frames: Frames, features: Sequence[Feature]) -> Features:
     width = len(frames.values)
     signals = tuple((index,) for index in range(width))
     return Features(samples=frames.n_frames, width=width, signals=signals, features=tuple(features))
+
+
+def _with_tones(stage: Features, signals: Sequence[int]) -> Features:
+    """Add whole numbers of cycles a window, up to the Nyquist frequency."""
+    max_cycles = stage.samples // 2
+    spacing = math.ceil(max_cycles * len(signals) / MAX_SPECTRAL_FEATURES)
+    tones = [
+        Feature(kind="tone", signal=signal, phase_step=cycles * PHASE_STEPS // stage.samples)
+        for signal in signals
+        for cycles in range(1, max_cycles + 1, spacing)
+    ]
+    return stage.replacing(features=(*stage.features, *tones))
+
+
+def _peaks(signals: Sequence[int], n_samples: int) -> list[Feature]:
+    """Return the strongest tone in each of some bands of equal ratio, which overlap by half."""
+    max_cycles = n_samples // 2
+    n_edges = math.ceil(2 * math.log(max_cycles / MIN_PEAK_CYCLES, PEAK_BAND_RATIO)) + 1
+    edges = sorted({round(edge) for edge in np.geomspace(MIN_PEAK_CYCLES, max_cycles, n_edges)})
+    return [
+        Feature(
+            kind="tone",
+            signal=signal,
+            phase_step=first * PHASE_STEPS // n_samples,
+            n_tones=stop - first,
+        )
+        for signal in signals
+        for first, stop in zip(edges, edges[2:], strict=False)
+    ]
 
 
 def _segments(signals: Iterable[int], n_samples: int) -> list[Feature]:

@@ -11,12 +11,13 @@ from nearsense.kernels import float_kernel
 from nearsense.learners.scatter import Scatter
 from nearsense.model.convolution import GROUP_TAPS
 from nearsense.model.features import Features
-from nearsense.model.frames import Frames
+from nearsense.model.frames import BYTES_PER_FRAME_VALUE, Frames
 
 RIDGE = 0.05
 # At 1, features are ranked by gain per cost. At 0, cost would not count.
 COST_EXPONENT = 0.7
-# Rough costs, in passes over one value, which is about eight instructions.
+# Rough costs, in passes over one value, which is about eight instructions. They only set the order:
+# where it is cut off is decided by the real estimate, which is too slow to ask at every step.
 CALL_COST = 8
 WEIGHT_COST = 0.5
 TAP_GROUP_COST = 1.5
@@ -26,9 +27,9 @@ BIN_COST = 3.5
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SharedCosts:
-    """Each feature has its `own` cost, and `needs` some things that are paid for only once.
+    """Each feature has its `own` cost, and `needs` inputs that are paid for only once.
 
-    Those are signals, kernels and FFTs. `needs` has the shape (things, features).
+    Those are signals, kernels and FFTs. `needs` has the shape (inputs, features).
     """
 
     own: Floats
@@ -45,7 +46,7 @@ class SharedCosts:
                 [feature.signal, feature.signal if feature.other is None else feature.other], index
             ] = 1
             start, stop = feature.segment or (0, stage.samples)
-            n_passes = {"mean": 0, "tone": TONE_COST}.get(feature.kind, 1)
+            n_passes = {"mean": 0, "tone": TONE_COST * (feature.n_tones or 1)}.get(feature.kind, 1)
             own[index] += n_passes * (stop - start)
         needs = [reads]
         costs = [np.full(len(reads), 2.0 * stage.samples)]
@@ -64,7 +65,7 @@ class SharedCosts:
             for index, value in enumerate(frames.values):  # each is the signal of that number
                 first, stop = value.bins or (0, 0)
                 costs[0][index] += n_read * (BIN_COST * (stop - first) / frames.block or 1)
-                ram_bytes[0][index] += CALL_COST
+                ram_bytes[0][index] += BYTES_PER_FRAME_VALUE
             for bands in frames.transforms.values():
                 needs.append(reads[bands].max(axis=0, keepdims=True))
                 costs.append(np.array([n_read * math.log2(frames.block)]))
@@ -87,19 +88,21 @@ def ranked_features(scatter: Scatter, shared: SharedCosts, count: int, ram_bytes
     """
     n_rows = scatter.counts.sum()
     mean = scatter.sums.sum(axis=0) / n_rows
-    scales = 1 / np.sqrt(np.maximum(np.diag(scatter.products) / n_rows - mean**2, 1))
+    variances = np.diag(scatter.products) / n_rows - mean**2
+    scales = 1 / np.sqrt(np.maximum(variances, 1))
     offsets = scatter.sums - scatter.counts[:, None] * mean
     # With classes weighted so, the gain is that in Pillai's trace.
     targets = scales * offsets / np.sqrt(n_rows * np.maximum(scatter.counts, 1))[:, None]
     standardised = np.array([scales / np.sqrt(n_rows), scales * mean], np.float32)
     totals = np.array([shared.own + shared.costs @ shared.needs, shared.ram_bytes @ shared.needs])
-    things = np.array([shared.costs, shared.ram_bytes])
+    totals[1, variances < 1] = np.inf  # a constant feature never fits
+    input_costs = np.array([shared.costs, shared.ram_bytes])
     return _select_forward(
         scatter.products,
         standardised,
         targets.astype(np.float32),
         totals,
-        things,
+        input_costs,
         shared.needs,
         count,
         float(ram_bytes),
@@ -112,14 +115,14 @@ def _select_forward(
     standardised: Floats,
     residuals: Floats,
     totals: Floats,
-    things: Floats,
+    input_costs: Floats,
     needs: Floats,
     count: int,
     ram_bytes: float,
 ) -> Ints:
     """Add a column to a Cholesky factor at each step, and take what it explains from `residuals`.
 
-    `totals` and `things` hold costs in their first row, and bytes of RAM in their second.
+    `totals` and `input_costs` hold costs in their first row, and bytes of RAM in their second.
     """
     scales, means = standardised[0], standardised[1]
     n_features = len(means)
@@ -153,9 +156,9 @@ def _select_forward(
                 residual[feature] -= share * factor[step, feature]
 
         ram_bytes -= totals[1, best]
-        for thing in np.flatnonzero((needs[:, best] > 0) & ~is_paid):
-            is_paid[thing] = True
-            for cheaper in np.flatnonzero(needs[thing]):
-                totals[:, cheaper] -= things[:, thing]
+        for paid in np.flatnonzero((needs[:, best] > 0) & ~is_paid):
+            is_paid[paid] = True
+            for cheaper in np.flatnonzero(needs[paid]):
+                totals[:, cheaper] -= input_costs[:, paid]
                 weights[cheaper] = totals[0, cheaper] ** -COST_EXPONENT
     return chosen

@@ -38,6 +38,7 @@ SIGNALS_SHARE_OF_RAM = 0.7
 # What the estimates leave out: the calls' own stack, and errors in the size of the code.
 SPARE_RAM_BYTES = 500
 FLASH_SHARE = 0.96
+HEAD_CODE_BYTES = 1500
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -127,9 +128,11 @@ class FeatureSet:
         return ChannelLevels(ladders, level_indices)
 
     def footprint(self, features: Ints) -> Footprint:
-        """Return the memory that computing these features takes."""
-        stages = list(filter(None, self.stages_for(features)))
-        return sum((Footprint(each.data_bytes, each.ram_bytes) for each in stages), Footprint())
+        """Return the memory that these features take from a head's, with the code of both."""
+        frames, stage = self.stages_for(features)
+        flash_bytes = window_cost(frames, stage, self.framing.hop, self.cpu).flash_bytes
+        ram_bytes = stage.ram_bytes + (frames.ram_bytes if frames else 0)
+        return Footprint(flash_bytes + HEAD_CODE_BYTES, ram_bytes)
 
     def in_front_of(self, lowered: Lowered) -> Lowered:
         """Return a classifier of these features as one of samples.
@@ -175,17 +178,17 @@ class FeatureSet:
     def _fits(self, features: Ints, n_classes: int, budget: FeatureBudget, memory: Memory) -> bool:
         """Whether these features and a linear head keep within the limits, their code included."""
         frames, stage = self.stages_for(features)
-        front = window_cost(frames, stage, self.cpu)
+        front = window_cost(frames, stage, self.framing.hop, self.cpu)
         head, head_ram_bytes = linear_head_cost(len(features), n_classes, self.cpu)
-        # Bands that are all computed anyway do not count against the budget.
-        instructions = (
-            window_cost(None, stage, self.cpu) if stage.dynamic_range else front
-        ).instructions
+        instructions = front.instructions
+        if stage.dynamic_range:  # all bands are computed anyway, so they are outside the budget
+            instructions = window_cost(None, stage, 1, self.cpu).instructions
         ram_bytes = stage.ram_bytes + (frames.ram_bytes if frames else 0) + head_ram_bytes
+        spare_bytes = min(SPARE_RAM_BYTES, memory.ram_bytes / 4)
         return (
             instructions + head.instructions <= budget.max_instructions
             and front.flash_bytes + head.flash_bytes <= FLASH_SHARE * memory.flash_bytes
-            and ram_bytes + 4 * len(stage.signals) + SPARE_RAM_BYTES <= memory.ram_bytes
+            and ram_bytes + 4 * len(stage.signals) + spare_bytes <= memory.ram_bytes
         )
 
     @cached_property

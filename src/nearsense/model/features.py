@@ -44,6 +44,7 @@ class Feature(Record):
     """A correlation is of `signal` with `other`.
 
     A `segment` gives its first sample and its stop. A tone's phase rises by `phase_step` a sample.
+    With `n_tones` it is the strongest of so many, each one more cycle a window than the last.
     """
 
     kind: Kind
@@ -51,6 +52,7 @@ class Feature(Record):
     other: Index | None = None
     segment: tuple[Index, Index] | None = None
     phase_step: Annotated[int, Field(gt=0, le=PHASE_STEPS // 2)] | None = None
+    n_tones: Annotated[int, Field(ge=2, le=MAX_TONE_SAMPLES)] | None = None
 
 
 class Features(Stage):
@@ -83,6 +85,7 @@ class Features(Stage):
             require(self.samples >= min_samples(each.kind), "the window is too short for a band")
             require((each.segment is not None) == (each.kind in SEGMENT_KINDS), "bad segment")
             require((each.phase_step is not None) == (each.kind == "tone"), "bad tone")
+            require(each.phase_step or not each.n_tones, "bad tone")
             start, stop = each.segment or (0, 1)
             require(start < stop <= self.samples, "a segment is outside the window")
             require(not each.phase_step or self.samples <= MAX_TONE_SAMPLES, "a tone overflows")
@@ -140,6 +143,7 @@ class Features(Stage):
         for each in self.features:
             start, stop = each.segment or (0, 0)
             argument = segment_shift(stop - start) if stop else each.other or each.phase_step or 0
+            stop = stop or each.n_tones or 1
             rows.append((KINDS.index(each.kind), each.signal, argument, start, stop))
         return signals, np.array(rows, np.int64).reshape(-1, 5)
 
@@ -241,7 +245,10 @@ def _features(series: Ints, means: Ints, plan: Ints, sine: Ints) -> Ints:
         elif kind == SEGMENT_SPREAD:
             _spread(x[start:stop], mean, out)
         elif kind == TONE:
-            _tone(x, mean, argument, sine, scratch[0], out)
+            for tone in range(stop):
+                scratch.fill(0)
+                phase_step = argument + tone * (PHASE_STEPS // len(x))
+                _raise_to_tone(x, mean, phase_step, sine, scratch, out)
         else:
             _band(x, 1 << (kind - BAND), scratch[0], out)
     return features
@@ -325,12 +332,14 @@ def _segment_mean(x: Ints, mean: Ints, shift: np.int32, out: Ints) -> None:
 
 
 @row_kernel
-def _tone(x: Ints, mean: Ints, phase_step: int, sine: Ints, imaginary: Ints, out: Ints) -> None:
+def _raise_to_tone(x: Ints, mean: Ints, phase_step: int, sine: Ints, sums: Ints, out: Ints) -> None:
+    real, imaginary = sums[0], sums[1]
     for sample in range(len(x)):
         place = (sample * phase_step % PHASE_STEPS) >> 10
         for row in across(len(out)):
             deviation = x[sample, row] - mean[row]
             imaginary[row] += deviation * sine[place]
-            out[row] += deviation * sine[place + 16]
+            real[row] += deviation * sine[place + 16]
     for row in across(len(out)):
-        out[row] = integer_log(integer_hypot(out[row] >> 6, imaginary[row] >> 6))
+        magnitude = integer_hypot(real[row] >> 6, imaginary[row] >> 6)
+        out[row] = np.maximum(out[row], integer_log(magnitude))

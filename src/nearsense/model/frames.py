@@ -24,6 +24,7 @@ from nearsense.model.spectrum import (
 # The steps between this many int16 samples add up within 31 bits.
 MAX_FRAME_SAMPLES = 2**14
 BYTES_PER_BAND = 4
+BYTES_PER_FRAME_VALUE = 6
 type FrameValueKind = Literal["mean", "change", "band", "envelope_band"]
 SPECTRAL_KINDS = ("band", "envelope_band")
 
@@ -166,7 +167,7 @@ class Frames(Stage):
     def ram_bytes(self) -> int:
         """The blocks that wait for an FFT, one transform, and each value with its running sum."""
         fft_bytes = self.block * (2 * len(self.buffered_inputs) + 4 * bool(self.transforms))
-        return fft_bytes + 6 * len(self.values) + 2 * self.width
+        return fft_bytes + BYTES_PER_FRAME_VALUE * len(self.values) + 2 * self.width
 
 
 @row_kernel

@@ -62,7 +62,7 @@ class Procedure:
 
     def training_data(self, dataset: Dataset) -> TrainingData:
         data = TrainingData.of(dataset, self.options.metric == "balanced", self.options.seed)
-        return with_best_windowing(data, self.windowings) if len(self.windowings) > 1 else data
+        return with_best_windowing(data, self.windowings) if self.windowings else data
 
     def front(self, data: TrainingData) -> Series:
         """Return the points of the front and of its baselines, cheapest first."""

@@ -119,15 +119,17 @@ def battery_of(front: AnyFront, point: TestedRecord) -> str:
     if point.sensor_ua is None:  # a policy of format 1
         return f"{life}."
     return (
-        f"{point.sensor_ua:.3g} µA for sensing and {point.mcu_ua:.3g} µA for the "
-        f"{front.options['mcu']}: {life}."
+        f"{three_digits(point.sensor_ua)} µA for sensing and "
+        f"{three_digits(point.mcu_ua or 0)} µA for the {front.options['mcu']}: {life}."
     )
 
 
 def causes_of(currents: Currents | None) -> str:
     if currents is None:
         return ""
-    causes = (f"{cause.replace('_', '-')} {ua:.3g}" for cause, ua in vars(currents).items())
+    causes = (
+        f"{cause.replace('_', '-')} {three_digits(ua)}" for cause, ua in vars(currents).items()
+    )
     return f"In µA: {', '.join(causes)}."
 
 
@@ -191,8 +193,8 @@ def core_of(front: AnyFront, point: PointRecord | PolicyRecord) -> str:
 def false_alarm_rate(events: Events) -> str:
     """Return false alarms an hour. Where there was none, that is only known to be under a bound."""
     if events.false_alarms_interval and not events.false_alarms_per_hour:
-        return f"<{_three_digits(events.false_alarms_interval[1])}"
-    return _three_digits(events.false_alarms_per_hour or 0)
+        return f"<{three_digits(events.false_alarms_interval[1])}"
+    return three_digits(events.false_alarms_per_hour or 0)
 
 
 def events_of(events: Events | None) -> str:
@@ -280,12 +282,12 @@ def _false_alarms(events: Events) -> str:
         if not events.false_alarms_per_hour:
             return "No false alarm in a test of unknown length"
         return f"{false_alarm_rate(events)} false alarms an hour"
-    low, high = map(_three_digits, events.false_alarms_interval)
+    low, high = map(three_digits, events.false_alarms_interval)
     background = duration(events.background_s)
     if not events.false_alarms_per_hour:
         return f"Up to {high} false alarms an hour (none in {background})"
     return f"{false_alarm_rate(events)} false alarms an hour ({low}–{high}, in {background})"
 
 
-def _three_digits(number: float) -> str:
+def three_digits(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

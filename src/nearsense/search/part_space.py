@@ -52,7 +52,8 @@ class PartSpace:
                 raise InputError(
                     f"The {binding.part.name} has no rate that gives two samples a window and is "
                     f"no faster than the recording's {self.windowing.rate_hz:g} Hz; its slowest is "
-                    f"{slowest:g} Hz. Check `rate_hz` and `window_s`."
+                    f"{slowest:g} Hz. Record at least that fast, lengthen `window_s`, or leave out "
+                    "`hardware` for a noise ladder."
                 )
 
     def _check_hop(self, binding: SensorBinding) -> None:

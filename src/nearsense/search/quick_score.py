@@ -15,7 +15,7 @@ from nearsense.learners.training_set import Cache
 MIN_WINDOWS = 1000
 MAX_WINDOWS = 2500
 # There are fewer windows above this many values, and fewer than the minimum above the second.
-USUAL_VALUES = 2_000_000
+DEFAULT_VALUES = 2_000_000
 MAX_VALUES = 20_000_000
 N_KERNELS = 72
 # A margin of this share of the median one counts as three quarters right.
@@ -48,7 +48,7 @@ class QuickScorer:
         width = dataset.windowing.samples * len(dataset.channels)
         n_recorded = self.data.count_windows()
         min_count = min(MIN_WINDOWS, max(MAX_VALUES // width, min(n_recorded, MIN_WINDOWS)))
-        return max(min(n_recorded, MAX_WINDOWS, USUAL_VALUES // width), min_count)
+        return max(min(n_recorded, MAX_WINDOWS, DEFAULT_VALUES // width), min_count)
 
     def score(self, sensor: WindowSensor) -> Score:
         def compute() -> Score:

@@ -16,7 +16,9 @@ from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
 from nearsense.jobs import progress
 from nearsense.learners.base import FeatureBudget, Learner
+from nearsense.learners.families import Shape
 from nearsense.learners.window_lda import MODEST_INSTRUCTIONS, WindowLda
+from nearsense.model.memory import Memory
 from nearsense.search.base import Proposals, Search, Targets
 from nearsense.search.family_choice import FamilyChoice
 from nearsense.search.quick_score import QuickScorer
@@ -35,6 +37,9 @@ MIN_ERROR = 0.005
 MIN_LEAD_OF_SLOW_MODEL = 0.005
 MAX_FAMILIES = 3
 N_KERNELS = 400
+# It is also tried where one stored signal would take half the RAM.
+FEW_FRAMES = Shape(32)
+BYTES_PER_SAMPLE = 2
 # A sensor's rough power may be this many times a budget, as small models cost less than it assumes.
 ROUGH_POWER_SLACK = 2
 # The front keeps the best point in each step of 7 % in power.
@@ -81,6 +86,9 @@ class WindowSearch(Search):
             points = [*self._at_the_top(choice, explored), *map(choice.applied_to, best), *points]
             full_rates.append(explored.full_rate and choice.applied_to(explored.full_rate))
 
+        if 2 * BYTES_PER_SAMPLE * richest.features.stage.samples > self._memory.ram_bytes:
+            points += filter(None, map(_with_few_frames, list(points)))
+
         baseline = [] if self.options.budgets else list(filter(None, full_rates))
         series = {POINTS: [*points, *baseline]} | ({"full_rate": baseline} if baseline else {})
         all_sensors = dict.fromkeys(series[POINTS])
@@ -116,6 +124,10 @@ class WindowSearch(Search):
             sensors += map(choice.applied_to, others[:1])
         return list(filter(self._is_affordable, sensors))
 
+    @property
+    def _memory(self) -> Memory:
+        return self.learners[0].memory
+
     def _is_affordable(self, sensor: WindowSensor) -> bool:
         slack = ROUGH_POWER_SLACK if self.space.prices_computing else 1
         return rough_power(sensor) <= slack * self.options.max_power
@@ -148,7 +160,7 @@ class WindowSearch(Search):
         ]
 
     def _models(self, sensor: WindowSensor) -> list[tuple[Learner, FeatureBudget]]:
-        memory = self.learners[0].memory
+        memory = self._memory
         is_priced = self.space.prices_computing
         largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
         if not sensor.features.is_summary:
@@ -158,6 +170,12 @@ class WindowSearch(Search):
         if is_priced or memory.ram_bytes < math.inf:
             return [(each, budget) for each in self.learners for budget in each.feature_budgets]
         return largest
+
+
+def _with_few_frames(sensor: WindowSensor) -> WindowSensor | None:
+    """Return a sensor of summaries with features that need little RAM, however long its window."""
+    features = sensor.features.of_family(FEW_FRAMES) if sensor.features.is_summary else None
+    return replace(sensor, features=features) if features else None
 
 
 def _richness(sensor: WindowSensor) -> tuple[int, float]:

@@ -20,6 +20,7 @@ ANSWERS_PER_RECORD = 2
 UNWRITTEN = -2
 STATE_SLACK_BYTES = 256
 EXTRA_COUNTED_SAMPLES = 1500
+MAX_COUNTED_SAMPLES = 10_000
 
 
 class Checks:
@@ -37,7 +38,7 @@ class Checks:
             measured = measurement_rows(model, rows)
             self._whole_rows(core, name, "_measurements", measured, scores_of(model, measured, 1))
         if "push" in model.calls:
-            for part in np.array_split(rows, rows.size // VALUES_PER_STREAM + 1):
+            for part in np.array_split(rows, min(rows.size // VALUES_PER_STREAM + 1, len(rows))):
                 self._streamed(core, name, model, part.ravel())
 
     def switch(self, core: Core, name: str, switch: Switch, low: Ints, high: Ints) -> None:
@@ -126,10 +127,13 @@ def max_instructions(core: Core, name: str, model: IntegerModel, rows: Ints) -> 
         window_count = 3 if model.projection else 12
         samples = rows[:window_count].reshape(-1, model.sample_width)
         sample_count = 2 * model.width // model.sample_width + EXTRA_COUNTED_SAMPLES
+        if model.frames:  # each call is made from Python, and such windows can be long
+            sample_count = min(sample_count, max(model.frames.samples, MAX_COUNTED_SAMPLES))
         pushes = counts("push", samples[:sample_count], state)
         calls["push"] = pushes.max()
         if model.framing:
             calls["push, between decisions"] = np.median(pushes[: model.framing.samples - 1])
-        if frames := model.frames:
-            calls["push, all for a decision"] = pushes[: frames.samples][-frames.hop :].sum()
+        if model.framing and model.features:
+            first_window = pushes[: model.framing.samples]
+            calls["push, all for a decision"] = first_window[-model.framing.hop :].sum()
     return {f"{name}_{function}": int(count) for function, count in calls.items()}

@@ -21,6 +21,9 @@ ROWS = (60, 600)
 CHECKED_INSTRUCTIONS = 3e8
 COUNTED_ROWS = (6, 600)
 COUNTED_INSTRUCTIONS = 1e7
+# Long windows get fewer still.
+MAX_VALUES = 2_000_000
+MIN_ROWS = 6
 INSTRUCTIONS_PER_OPERATION = 4
 INSTRUCTIONS_PER_MATRIX_ENTRY = 8
 
@@ -40,7 +43,8 @@ class Verification:
         Code, tables and initialisation data; and the deepest stack, with a stream's state. The
         RAM of a sensor loop counts only in a replay.
     instructions : int
-        Of the longest call, over at least six rows. `calls` gives that for each function.
+        Of the longest call, over at least six rows, or with window features of all calls for one
+        decision. `calls` gives that for each function.
     edited : list of str
         Generated files that are no longer as they were exported.
     """
@@ -146,4 +150,5 @@ def _row_count(model: IntegerModel, instructions: float, limits: tuple[int, int]
     per_row = INSTRUCTIONS_PER_OPERATION * model.operations
     if model.projection:
         per_row += INSTRUCTIONS_PER_MATRIX_ENTRY * model.projection.matrix.size
-    return int(np.clip(instructions / per_row, *limits))
+    count = min(int(np.clip(instructions / per_row, *limits)), MAX_VALUES // model.width)
+    return max(count, MIN_ROWS)
