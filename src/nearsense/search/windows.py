@@ -93,7 +93,10 @@ class WindowSearch(Search):
         series = {POINTS: [*points, *baseline]} | ({"full_rate": baseline} if baseline else {})
         all_sensors = dict.fromkeys(series[POINTS])
         fitted = map_in_threads(lambda each: data.with_kernels(each, self.n_kernels), all_sensors)
-        candidates = dict(zip(all_sensors, map(self._candidates, fitted), strict=True))
+        candidates = {
+            sensor: self._candidates(each, is_richest=_richness(each) >= _richness(richest))
+            for sensor, each in zip(all_sensors, fitted, strict=True)
+        }
         return {
             name: [each for sensor in dict.fromkeys(some) for each in candidates[sensor]]
             for name, some in series.items()
@@ -148,7 +151,7 @@ class WindowSearch(Search):
             del front[1 + int(np.argmin(gains))]
         return [each.sensor for each in front]
 
-    def _candidates(self, sensor: WindowSensor) -> list[Candidate]:
+    def _candidates(self, sensor: WindowSensor, is_richest: bool) -> list[Candidate]:
         return [
             Candidate(
                 setting=budget,
@@ -156,15 +159,21 @@ class WindowSearch(Search):
                 windows=sensor,
                 key=(rough_power(sensor), sensor.features.family, learner.title, budget),
             )
-            for learner, budget in self._models(sensor)
+            for learner, budget in self._models(sensor, is_richest)
         ]
 
-    def _models(self, sensor: WindowSensor) -> list[tuple[Learner, FeatureBudget]]:
+    def _models(
+        self, sensor: WindowSensor, is_richest: bool
+    ) -> list[tuple[Learner, FeatureBudget]]:
         memory = self._memory
         is_priced = self.space.prices_computing
         largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
         if not sensor.features.is_summary:
-            budgets = WindowLda.feature_budgets if is_priced else WindowLda.feature_budgets[-2:]
+            *small, modest, unlimited = WindowLda.feature_budgets
+            budgets = [*small, modest] if is_priced else [modest]
+            # Where computing is free, slow models at every setting would crowd out all quick ones.
+            if is_priced or is_richest:
+                budgets.append(unlimited)
             return [*largest, *((WindowLda(memory=memory), budget) for budget in budgets)]
         # Where computing is free, small models are of use only if RAM is short.
         if is_priced or memory.ram_bytes < math.inf:
