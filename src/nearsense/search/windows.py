@@ -1,28 +1,25 @@
 """Sensors and features for windows, ranked by a quick score, with models of several sizes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
-from nearsense.codegen.cost import estimate
 from nearsense.errors import InputError
-from nearsense.evaluation.candidate import POINTS, Candidate, WindowSensor
+from nearsense.evaluation.candidate import POINTS, WindowSensor
 from nearsense.evaluation.choice import pareto
 from nearsense.evaluation.cross_validation import Validated
 from nearsense.evaluation.training_data import TrainingData
 from nearsense.evaluation.validation import Validation
 from nearsense.jobs import progress
-from nearsense.learners.base import FeatureBudget, Learner
+from nearsense.learners.base import Learner
 from nearsense.learners.families import Shape
-from nearsense.learners.window_lda import MODEST_INSTRUCTIONS, WindowLda
-from nearsense.model.memory import Memory
 from nearsense.search.base import Proposals, Search, Targets
 from nearsense.search.family_choice import FamilyChoice
 from nearsense.search.quick_score import QuickScorer
 from nearsense.search.space import ConfigSpace, Explored, rough_power
+from nearsense.search.window_models import WindowModels
 from nearsense.threads import map_in_threads
 
 MAX_SENSORS = 7
@@ -34,8 +31,8 @@ MAX_SENSORS_WITH_SUMMARIES = 3
 MAX_ERROR_RATIO = 1.25
 # Summaries that make fewer errors than this leave nothing to gain.
 MIN_ERROR = 0.005
-MIN_LEAD_OF_SLOW_MODEL = 0.005
 MAX_FAMILIES = 3
+MAX_FAMILIES_OF_SMALL_GAIN = 2
 N_KERNELS = 400
 # It is also tried where one stored signal would take half the RAM.
 FEW_FRAMES = Shape(32)
@@ -86,7 +83,7 @@ class WindowSearch(Search):
             points = [*self._at_the_top(choice, explored), *map(choice.applied_to, best), *points]
             full_rates.append(explored.full_rate and choice.applied_to(explored.full_rate))
 
-        if 2 * BYTES_PER_SAMPLE * richest.features.stage.samples > self._memory.ram_bytes:
+        if 2 * BYTES_PER_SAMPLE * richest.features.stage.samples > self._models.memory.ram_bytes:
             points += filter(None, map(_with_few_frames, list(points)))
 
         baseline = [] if self.options.budgets else list(filter(None, full_rates))
@@ -94,7 +91,7 @@ class WindowSearch(Search):
         all_sensors = dict.fromkeys(series[POINTS])
         fitted = map_in_threads(lambda each: data.with_kernels(each, self.n_kernels), all_sensors)
         candidates = {
-            sensor: self._candidates(each, is_richest=_richness(each) >= _richness(richest))
+            sensor: self._models.candidates(each, _richness(each) >= _richness(richest))
             for sensor, each in zip(all_sensors, fitted, strict=True)
         }
         return {
@@ -103,24 +100,13 @@ class WindowSearch(Search):
         }
 
     def worth_keeping(self, validated: Sequence[Validated]) -> list[Validated]:
-        """A slow model must clearly lead the quick ones or, where it costs nothing, be the best."""
-        instructions = {each: estimate(each.fitted.model).instructions for each in validated}
-        modest = [each for each in validated if instructions[each] <= MODEST_INSTRUCTIONS]
-
-        def is_needless(slow: Validated) -> bool:
-            enough = slow.validation_accuracy - MIN_LEAD_OF_SLOW_MODEL
-            return any(e.power <= slow.power and e.validation_accuracy >= enough for e in modest)
-
-        quickest_first = sorted(validated, key=instructions.__getitem__)  # the first of equals wins
-        kept = set(modest)
-        if not self.space.prices_computing:
-            kept.add(max(quickest_first, key=lambda each: each.validation_accuracy))
-        return [each for each in quickest_first if each in kept or not is_needless(each)]
+        return self._models.worth_keeping(validated)
 
     def _at_the_top(self, choice: FamilyChoice, explored: Explored) -> list[WindowSensor]:
         """Return the richest sensor with each family that came close, for full models to decide."""
         richest, *others = sorted(explored.sensors, key=_richness, reverse=True)
-        ranks = range(min(choice.n_close, MAX_FAMILIES - (choice.gain <= LARGE_GAIN)))
+        max_families = MAX_FAMILIES if choice.gain > LARGE_GAIN else MAX_FAMILIES_OF_SMALL_GAIN
+        ranks = range(min(choice.n_close, max_families))
         sensors = [choice.applied_to(richest, rank) for rank in ranks]
         # At one power the front has only one point, so a quick rival needs a setting of its own.
         if not self.space.prices_computing:
@@ -128,8 +114,8 @@ class WindowSearch(Search):
         return list(filter(self._is_affordable, sensors))
 
     @property
-    def _memory(self) -> Memory:
-        return self.learners[0].memory
+    def _models(self) -> WindowModels:
+        return WindowModels(self.learners, self.space.prices_computing)
 
     def _is_affordable(self, sensor: WindowSensor) -> bool:
         slack = ROUGH_POWER_SLACK if self.space.prices_computing else 1
@@ -150,35 +136,6 @@ class WindowSearch(Search):
             gains = [b.validation_accuracy - a.validation_accuracy for a, b in pairwise(front[:-1])]
             del front[1 + int(np.argmin(gains))]
         return [each.sensor for each in front]
-
-    def _candidates(self, sensor: WindowSensor, is_richest: bool) -> list[Candidate]:
-        return [
-            Candidate(
-                setting=budget,
-                learner=replace(learner, memory=learner.memory.within(budget.max_flash_bytes)),
-                windows=sensor,
-                key=(rough_power(sensor), sensor.features.family, learner.title, budget),
-            )
-            for learner, budget in self._models(sensor, is_richest)
-        ]
-
-    def _models(
-        self, sensor: WindowSensor, is_richest: bool
-    ) -> list[tuple[Learner, FeatureBudget]]:
-        memory = self._memory
-        is_priced = self.space.prices_computing
-        largest = [(learner, learner.feature_budgets[-1]) for learner in self.learners]
-        if not sensor.features.is_summary:
-            *small, modest, unlimited = WindowLda.feature_budgets
-            budgets = [*small, modest] if is_priced else [modest]
-            # Where computing is free, slow models at every setting would crowd out all quick ones.
-            if is_priced or is_richest:
-                budgets.append(unlimited)
-            return [*largest, *((WindowLda(memory=memory), budget) for budget in budgets)]
-        # Where computing is free, small models are of use only if RAM is short.
-        if is_priced or memory.ram_bytes < math.inf:
-            return [(each, budget) for each in self.learners for budget in each.feature_budgets]
-        return largest
 
 
 def _with_few_frames(sensor: WindowSensor) -> WindowSensor | None:
