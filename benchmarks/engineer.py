@@ -89,10 +89,13 @@ class ForestModel:
     forest: RandomForestClassifier
     classes: np.ndarray
     stages = (None,)
+    frames = None
 
     @property
-    def row_scale(self):
+    def scale(self):
         return self.features.row_scale
+
+    row_scale = scale
 
     def scores(self, counts):
         features = self.features.of_counts(counts)
