@@ -26,6 +26,8 @@ MAX_SENSORS = 7
 # Where another family leads the summaries by this much, the sensors are ranked again with it.
 LARGE_GAIN = 0.03
 MAX_SENSORS_WITH_FAMILY = 5
+# Where it leads by this much, only the cheapest sensors keep their summaries.
+DECISIVE_GAIN = 0.15
 MAX_SENSORS_WITH_SUMMARIES = 3
 # Where it makes at most this many times their errors, the best sensors still get it.
 MAX_ERROR_RATIO = 1.25
@@ -74,8 +76,9 @@ class WindowSearch(Search):
         full_rates = [explored.full_rate]
         if choice and error - choice.gain <= MAX_ERROR_RATIO * error:
             best = points[:1]
-            if choice.gain > LARGE_GAIN:
+            if choice.gain > DECISIVE_GAIN:
                 points = points[-MAX_SENSORS_WITH_SUMMARIES:]
+            if choice.gain > LARGE_GAIN:
                 explored = self.space.explore(data.dataset, choice.scoring(scorer))
                 sensors = list(map(choice.applied_to, explored.sensors))
                 best = self._shortlist(sensors, scorer, MAX_SENSORS_WITH_FAMILY)
