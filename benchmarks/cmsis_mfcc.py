@@ -29,7 +29,7 @@ from typing import NamedTuple
 import numpy as np
 import pooch
 from scipy.special import softmax
-from sets import by_subject
+from sets import TEST_SPEAKERS, by_subject
 from timing import header, row
 
 from nearsense import load
@@ -45,7 +45,6 @@ CMSIS_SHA256 = "307d32298faa7c58db912851027fce35f886fec7eb1a27c4b309ce1a97f47519
 LIBRARY_FLAGS = ("-DARM_MATH_LOOPUNROLL", "-fno-strict-aliasing", "-fwrapv", "-w")
 # zig turns a plain -O3 into -O2. This takes fewer instructions than -Os, -O2 or GCC 12's -O3.
 M4_FLAGS = ("-O3", "-Xclang", "-O3", "-munaligned-access")
-TEST_SPEAKERS = ("nicolas", "theo")
 COUNTED_CLIPS = 30
 MAX_MODEL_BYTES = 32_000
 RATE_HZ = 8000

@@ -17,6 +17,7 @@ from nearsense.search.fold_counts import FoldCounts
 
 HAR_TEST_SUBJECTS = (2, 4, 9, 10, 12, 13, 18, 20, 24)  # the publisher's
 DSADS_TEST_SUBJECTS = (7, 8)
+TEST_SPEAKERS = ("nicolas", "theo")
 TEST_SHARE = 0.25
 PAPERS_HAR_CHANNELS = 37
 

@@ -11,8 +11,8 @@ cheapest design that tests within a point of it, or else its most accurate.
 import tempfile
 import warnings
 
-from cmsis_mfcc import TEST_SPEAKERS, front
-from sets import by_subject
+from cmsis_mfcc import front
+from sets import TEST_SPEAKERS, by_subject
 from timing import header, row
 
 from nearsense import load, tune, verify

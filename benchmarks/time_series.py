@@ -16,7 +16,6 @@ so that sets without any can count.
 import os
 import sys
 import tempfile
-import time
 import warnings
 import zipfile
 from dataclasses import replace
@@ -24,9 +23,16 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
-from sets import DSADS_TEST_SUBJECTS, HAR_TEST_SUBJECTS, by_subject, folds_of, without_rows_of
+from sets import (
+    DSADS_TEST_SUBJECTS,
+    HAR_TEST_SUBJECTS,
+    TEST_SPEAKERS,
+    by_subject,
+    folds_of,
+    without_rows_of,
+)
 from time_series_peers import forest, minirocket
-from timing import header, row
+from timing import best_of, header, row
 
 from nearsense import load, tune, verify
 from nearsense.api.preparation import WindowOptions, read_and_split
@@ -38,7 +44,6 @@ DATA = Path(os.environ.get("NEARSENSE_DATA", "."))
 MAX_FLASH_BYTES = 32_000
 MAX_RAM_BYTES = 8000
 QUICK_INSTRUCTIONS = 100_000
-TEST_SPEAKERS = ("nicolas", "theo")
 HAR_SIGNALS_TEST_SUBJECTS = (25, 26, 27, 28, 29, 30)
 N_WRIST_FOLDS = 4
 # Of each class of ST's logs, the last third is tested.
@@ -93,11 +98,6 @@ def as_cases(dataset, hop_share):
     return cases, dataset.classes[label_windows(recordings, windows, None)]
 
 
-def timed(work):
-    started_s = time.perf_counter()
-    return work(), time.perf_counter() - started_s
-
-
 def counted(point):
     with tempfile.TemporaryDirectory() as folder:
         found = verify(point.export(folder), "cortex-m0plus")
@@ -114,11 +114,11 @@ def compare(training, test, window_s, is_sound):
     figures = {"windows": len(test_y)}
     for peer in (minirocket, forest):
         classifier = peer(split.training.windowing.rate_hz if is_sound else None)
-        _, figures[f"{peer.__name__} s"] = timed(lambda each=classifier: each.fit(X, y))
+        figures[f"{peer.__name__} s"], _ = best_of(lambda each=classifier: each.fit(X, y), 1)
         figures[peer.__name__] = np.mean(classifier.predict(test_X) == test_y)
 
-    front, figures["tune s"] = timed(
-        lambda: tune(training, test=test, window_s=window_s, max_ram=MAX_RAM_BYTES)
+    figures["tune s"], front = best_of(
+        lambda: tune(training, test=test, window_s=window_s, max_ram=MAX_RAM_BYTES), 1
     )
     counts = ((point, counted(point)) for point in front.points[::-1])
     best, found = next(

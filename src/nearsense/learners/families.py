@@ -135,7 +135,7 @@ class Tones(Family):
         if not MIN_TONE_SAMPLES <= framing.samples <= MAX_TONE_SAMPLES:
             return None
         stage = _summaries(framing, None, vectors)
-        return Catalogue(stage=_with_tones(stage, range(stage.width)))
+        return Catalogue(stage=_with_tones(stage))
 
 
 @dataclass(frozen=True)
@@ -296,13 +296,13 @@ def _features_of(frames: Frames, features: Sequence[Feature]) -> Features:
     return Features(samples=frames.n_frames, width=width, signals=signals, features=tuple(features))
 
 
-def _with_tones(stage: Features, signals: Sequence[int]) -> Features:
+def _with_tones(stage: Features) -> Features:
     """Add whole numbers of cycles a window, up to the Nyquist frequency."""
     max_cycles = stage.samples // 2
-    spacing = math.ceil(max_cycles * len(signals) / MAX_SPECTRAL_FEATURES)
+    spacing = math.ceil(max_cycles * stage.width / MAX_SPECTRAL_FEATURES)
     tones = [
         Feature(kind="tone", signal=signal, phase_step=cycles * PHASE_STEPS // stage.samples)
-        for signal in signals
+        for signal in range(stage.width)
         for cycles in range(1, max_cycles + 1, spacing)
     ]
     return stage.replacing(features=(*stage.features, *tones))

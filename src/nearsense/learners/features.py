@@ -131,8 +131,7 @@ class FeatureSet:
         """Return the memory that these features take from a head's, with the code of both."""
         frames, stage = self.stages_for(features)
         flash_bytes = window_cost(frames, stage, self.framing.hop, self.cpu).flash_bytes
-        ram_bytes = stage.ram_bytes + (frames.ram_bytes if frames else 0)
-        return Footprint(flash_bytes + HEAD_CODE_BYTES, ram_bytes)
+        return Footprint(flash_bytes + HEAD_CODE_BYTES, _ram_bytes(frames, stage))
 
     def in_front_of(self, lowered: Lowered) -> Lowered:
         """Return a classifier of these features as one of samples.
@@ -183,7 +182,7 @@ class FeatureSet:
         instructions = front.instructions
         if stage.dynamic_range:  # all bands are computed anyway, so they are outside the budget
             instructions = window_cost(None, stage, 1, self.cpu).instructions
-        ram_bytes = stage.ram_bytes + (frames.ram_bytes if frames else 0) + head_ram_bytes
+        ram_bytes = _ram_bytes(frames, stage) + head_ram_bytes
         spare_bytes = min(SPARE_RAM_BYTES, memory.ram_bytes / 4)
         return (
             instructions + head.instructions <= budget.max_instructions
@@ -200,3 +199,7 @@ class FeatureSet:
         singles = (self.stage.take(np.array([index])) for index in range(len(self.stage.features)))
         costs = np.array([feature_instructions(single, self.cpu) for single in singles])
         return Ladders.on_or_off(JITTER, costs, FEATURE_BITS)
+
+
+def _ram_bytes(frames: Frames | None, stage: Features) -> int:
+    return stage.ram_bytes + (frames.ram_bytes if frames else 0)

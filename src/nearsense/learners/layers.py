@@ -81,6 +81,11 @@ class Inputs:
         return cls(samples.mean(axis=1), covariance, np.eye(len(samples)) / 12, reach, samples)
 
 
+def centred_weights(weights: Floats) -> Floats:
+    """Centre each input's weights in their range, as only differences between classes matter."""
+    return weights - (weights.max(axis=0) + weights.min(axis=0)) / 2
+
+
 def lower_layers(network: Layers, inputs: Inputs, bits: int) -> tuple[list[Dense], float]:
     """Return integer stages with `bits`-bit weights, and the last layer's relative error."""
     stages = []
@@ -100,9 +105,7 @@ def lower_layers(network: Layers, inputs: Inputs, bits: int) -> tuple[list[Dense
         units = scales * step * 2**shift
         inputs = Inputs.like(stages[-1].apply(inputs.samples), HIDDEN_CEILING)
     last = network.layers[-1]
-    weights = last.weights * units
-    # Only differences between classes matter, so centre each input's weights in their range.
-    centred = Layer(weights - (weights.max(axis=0) + weights.min(axis=0)) / 2, last.bias)
+    centred = Layer(centred_weights(last.weights * units), last.bias)
     best = centred(inputs.mean).max()
     stage, _, error = _round_layer(Layer(centred.weights, centred.bias - best), inputs, bits)
     return [*stages, stage], error

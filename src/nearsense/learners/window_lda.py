@@ -9,7 +9,7 @@ from nearsense.arrays import Floats
 from nearsense.hardware.ladder import ChannelLevels, PowerBudget
 from nearsense.learners.base import FeatureBudget, Learner
 from nearsense.learners.classifier import ChannelClassifier, IntegerHead
-from nearsense.learners.layers import MAX_ACCUMULATOR, Layer
+from nearsense.learners.layers import MAX_ACCUMULATOR, Layer, centred_weights
 from nearsense.learners.scatter import Scatter, clipped_binning
 from nearsense.learners.training_set import TrainingSet
 from nearsense.model.dense import Dense
@@ -45,8 +45,7 @@ class WindowLda(Learner):
 
 def _rounded(layer: Layer, means: Floats) -> Dense:
     """Round each weight alone. Over so many inputs the errors cancel, unlike in `lower_layers`."""
-    # Only differences between classes matter, so centre each input's weights in their range.
-    weights = layer.weights - (layer.weights.max(axis=0) + layer.weights.min(axis=0)) / 2
+    weights = centred_weights(layer.weights)
     step = max(np.abs(weights).max() / MAX_WEIGHT, MIN_STEP)
     rounded = np.rint(weights / step)
     scores = layer(means)
